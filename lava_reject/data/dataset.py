@@ -1,0 +1,79 @@
+"""Samples, with what is known about each."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lava_reject.arrays import Array, class_labels, group_numbers
+from lava_reject.errors import InputError
+from lava_reject.parallel import spans
+
+Rows = slice | str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """`inputs` holds an image, or spikes shaped (steps, ...), for each sample.
+
+    `groups` marks samples from one subject or recording. `first_row` is where these rows start in
+    the data set that they were taken from.
+    """
+
+    inputs: Array
+    labels: Array | None = None
+    groups: Array | None = None
+    first_row: int = 0
+
+    def __post_init__(self) -> None:
+        inputs = np.asarray(self.inputs)
+        if inputs.ndim < 2 or not inputs.size:
+            raise InputError(f"inputs must be shaped (samples, ...), not empty; got {inputs.shape}.")
+        object.__setattr__(self, "inputs", inputs)
+        if self.labels is not None:
+            object.__setattr__(self, "labels", class_labels(self.labels, len(inputs)))
+        if self.groups is not None:
+            object.__setattr__(self, "groups", group_numbers(self.groups, len(inputs)))
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def take(self, rows: Rows) -> "Dataset":
+        """The rows from A up to, but not including, B: `"A:B"` or a slice."""
+        if rows is None:
+            return self
+        span = _span(rows, len(self))
+        parts = {"inputs": self.inputs, "labels": self.labels, "groups": self.groups}
+        taken = {name: part[span] for name, part in parts.items() if part is not None}
+        return replace(self, first_row=self.first_row + span.start, **taken)
+
+
+def _span(rows: slice | str, total: int) -> slice:
+    if isinstance(rows, str):
+        try:
+            start, stop = (int(end) if end.strip() else None for end in rows.split(":"))
+        except ValueError:
+            raise InputError(f"rows must look like 0:1000, 500: or :500; got {rows!r}.") from None
+        rows = slice(start, stop)
+    start, stop, step = rows.indices(total)
+    ends = [abs(end) for end in (rows.start, rows.stop) if end is not None]
+    if step != 1 or start >= stop or max(ends, default=0) > total:
+        shown = ":".join("" if end is None else str(end) for end in (rows.start, rows.stop))
+        raise InputError(f"rows {shown} is not a run of rows within 0:{total}.")
+    return slice(start, stop)
+
+
+def row_ids(rows: Array) -> Array:
+    """A 64-bit hash of each row's values, the same whatever their type or shape."""
+    flat = rows.reshape(len(rows), -1)
+    digests = []
+    for span in spans(len(flat), max(1, 2**20 // flat.shape[1])):
+        batch: Iterable[Array] = np.ascontiguousarray(flat[span])
+        if flat.dtype != np.uint8:
+            wide = flat[span].astype("<f8", order="C") + 0.0  # Adding zero makes -0.0 plain.
+            small = wide.clip(0, 255).astype(np.uint8)
+            fits = (small == wide).all(axis=1)
+            batch = (small[row] if fits[row] else wide[row] for row in range(len(wide)))
+        digests += [hashlib.sha256(row.data).digest()[:8] for row in batch]
+    return np.frombuffer(b"".join(digests), "<u8")

@@ -1,0 +1,13 @@
+"""The errors that the package raises on purpose."""
+
+
+class LavaRejectError(Exception):
+    """An error whose message is written for the user."""
+
+
+class InputError(LavaRejectError, ValueError):
+    """A file, array or option cannot be used. The message names the cause."""
+
+
+class RunError(LavaRejectError, RuntimeError):
+    """A process of a Lava run died or stopped making progress."""

@@ -1,0 +1,179 @@
+"""Reading probe logs: our HDF5 files, and `.npz` files or arrays from any simulator."""
+
+import hashlib
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lava_reject.archive import check_version
+from lava_reject.arrays import Array, check_each, class_labels, group_numbers, integers, numbers
+from lava_reject.data import row_ids
+from lava_reject.errors import InputError
+from lava_reject.files import PathLike, reading
+from lava_reject.logs.traces import ARRAYS, Traces, TraceSpec
+from lava_reject.parallel import spans
+
+FORMAT_VERSION = 1
+_CHUNK_VALUES = 2**22
+_EXPECTED = "a probe log or an .npz of potentials"
+
+
+class ProbeLog:
+    """The traces of many samples. Those in an HDF5 file stay on disk, and are read in chunks."""
+
+    def __init__(
+        self, arrays: Mapping[str, Any], details: Mapping[str, Any], path: Path | None = None
+    ) -> None:
+        """Use `open` or `from_arrays`."""
+        self.path = path
+        if "potentials" not in arrays:
+            raise InputError(f"it has no array named 'potentials', only {list(arrays)}.")
+        self._arrays = {name: arrays[name] for name in ARRAYS if name in arrays}
+        labels, groups = (_whole(arrays, name) for name in ("labels", "groups"))
+        self.spec = _spec(self._arrays, arrays, labels, details.get("fingerprint"))
+        self.labels = None if labels is None else class_labels(labels, len(self), self.spec.classes)
+        self.groups = None if groups is None else group_numbers(groups, len(self))
+        self.target: str | None = details.get("target")
+        self.first_row = int(details.get("first_row", 0))
+        self._input_ids = _column(arrays, "input_ids", len(self), np.uint64)
+        trained_on = _column(arrays, "trained_on", len(self), np.bool_)
+        self.trained_on = np.zeros(len(self), np.bool_) if trained_on is None else trained_on
+
+    @classmethod
+    def open(cls, source: "ProbeLog | PathLike") -> "ProbeLog":
+        """Open a file that `record` wrote, or an `.npz` with `potentials`."""
+        if isinstance(source, ProbeLog):
+            return source
+        path = Path(source)
+        with reading(path, _EXPECTED):
+            if path.suffix == ".npz" and not h5py.is_hdf5(path):
+                with np.lib.npyio.NpzFile(path) as entries:
+                    return cls(entries, {}, path)
+            file = h5py.File(path, "r", locking=False)
+            check_version(file.attrs.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
+            if file.attrs.get("unfinished"):
+                raise InputError("its recording was cut off before the file was closed.")
+            return cls(file, file.attrs, path)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        potentials: ArrayLike,
+        labels: ArrayLike | None = None,
+        features: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> "ProbeLog":
+        """A log in memory. `potentials` is (samples, steps, classes), or (samples, classes)."""
+        given = {"potentials": potentials, "labels": labels, "features": features, "groups": groups}
+        return cls({name: np.asarray(a) for name, a in given.items() if a is not None}, {})
+
+    def __len__(self) -> int:
+        return len(self._arrays["potentials"])
+
+    def __str__(self) -> str:
+        return str(self.path or "The log")
+
+    def require_labels(self, purpose: str) -> Array:
+        """The labels, or an error that says what needs them."""
+        if self.labels is None:
+            raise InputError(f"{self} has no labels, which {purpose} needs.")
+        return self.labels
+
+    def read(self, rows: slice = slice(None), *, features: bool = True) -> Traces:
+        """The traces of a run of rows."""
+        spec, first = self.spec, rows.indices(len(self))[0]
+        with self._naming_the_file():
+            parts = {
+                name: numbers(name, array[rows], first)
+                for name, array in self._arrays.items()
+                if features or name != "features"
+            }
+            parts["potentials"] = _plain(parts["potentials"]).reshape(-1, spec.steps, spec.classes)
+            if "features" in parts:
+                parts["features"] = parts["features"].reshape(-1, spec.features)
+            if spec.neuron_classes is not None:
+                top = parts["top_neurons"]
+                known = (top >= 0) & (top < len(spec.neuron_classes))
+                check_each("top_neurons", top, known, "neurons of the readout", first)
+        return Traces(spec, **parts)
+
+    def chunks(self, *, features: bool = True) -> Iterator[Traces]:
+        """All traces, in order, a bounded amount at a time."""
+        spec = self.spec
+        width = spec.steps * (spec.classes + spec.ranks) + spec.features * features
+        for rows in spans(len(self), max(1, _CHUNK_VALUES // width)):
+            yield self.read(rows, features=features)
+
+    @cached_property
+    def ids(self) -> Array:
+        """A hash for each row, by which a policy recognises the rows that it has used.
+
+        Without hashes of the inputs, a trace stands for its sample. Different samples can leave
+        the same trace, so one that repeats is told apart by its log and its place there.
+        """
+        if self._input_ids is not None:
+            return self._input_ids
+        ids = np.concatenate([row_ids(part.potentials) for part in self.chunks(features=False)])
+        _, kind, counts = np.unique(ids, return_inverse=True, return_counts=True)
+        salt = np.frombuffer(hashlib.sha256(ids.tobytes()).digest()[:8], "<u8")
+        return np.where(counts[kind] > 1, salt + np.arange(len(ids), dtype=np.uint64), ids)
+
+    def _naming_the_file(self) -> AbstractContextManager[None]:
+        return reading(self.path, _EXPECTED) if self.path and self.path.exists() else nullcontext()
+
+
+def _whole(arrays: Mapping[str, Any], name: str) -> Array | None:
+    return np.asarray(arrays[name]) if name in arrays else None
+
+
+def _column(arrays: Mapping[str, Any], name: str, samples: int, dtype: type) -> Array | None:
+    column = _whole(arrays, name)
+    if column is not None and column.shape != (samples,):
+        raise InputError(f"{name} has shape {column.shape}, but there are {samples} samples.")
+    return None if column is None else column.astype(dtype)
+
+
+def _plain(potentials: Array) -> Array:
+    """Potentials as int32 or float64, which hold every type that simulators use."""
+    return potentials.astype(np.int32 if np.can_cast(potentials.dtype, np.int32) else np.float64)
+
+
+def _spec(
+    traces: Mapping[str, Any], arrays: Mapping[str, Any], labels: Array | None, fingerprint: str | None
+) -> TraceSpec:
+    shape = traces["potentials"].shape
+    if len(shape) not in (2, 3) or 0 in shape or shape[-1] < 2:
+        raise InputError(
+            f"potentials must be shaped (samples, steps, classes), with at least two classes; "
+            f"got {shape}."
+        )
+    samples, steps, classes = shape[0], math.prod(shape[1:-1]), shape[-1]
+    if labels is not None and len(shape) == 3 and labels.size != samples and labels.shape[:1] == (steps,) != (samples,):
+        raise InputError(
+            f"potentials have shape {shape} and labels {labels.shape}, so the potentials look like "
+            "(steps, samples, classes). Save potentials.swapaxes(0, 1): samples come first."
+        )
+    for name, array in traces.items():
+        if array.shape[:1] != (samples,):
+            raise InputError(f"{name} have shape {array.shape}, but potentials have {shape}.")
+    neuron_classes, ranks = None, 0
+    if "top_neurons" in traces:
+        top = traces["top_neurons"]
+        if "neuron_classes" not in arrays or top.shape[1:-1] != (steps,) or top.dtype.kind not in "iu":
+            raise InputError(
+                "top_neurons must be integers shaped (samples, steps, ranks), beside neuron_classes."
+            )
+        neuron_classes = integers("neuron_classes", arrays["neuron_classes"], 0, classes - 1, np.int32)
+        ranks = top.shape[2]
+    resting = _whole(arrays, "resting")
+    if resting is not None and resting.shape != (steps, classes):
+        raise InputError(f"resting has shape {resting.shape}, but potentials have {shape}.")
+    features = math.prod(traces["features"].shape[1:]) if "features" in traces else 0
+    return TraceSpec(steps, classes, features, neuron_classes, ranks, resting, fingerprint)

@@ -1,0 +1,76 @@
+"""What a probe sees of a batch of samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lava_reject.arrays import Array
+
+ARRAYS = ("potentials", "top_neurons", "features", "operations")
+
+
+@dataclass(frozen=True, eq=False)
+class TraceSpec:
+    """What all traces of one network have in common."""
+
+    steps: int
+    classes: int
+    features: int = 0
+    # A pooled readout has several neurons per class. These are their classes, and how many of
+    # the top-ranked neurons each step keeps.
+    neuron_classes: Array | None = None
+    ranks: int = 0
+    # The potentials, (steps, classes), that no input at all gives. None stands for zeros.
+    resting: Array | None = None
+    fingerprint: str | None = None
+
+    @property
+    def pooled(self) -> bool:
+        return self.neuron_classes is not None
+
+
+@dataclass(frozen=True, eq=False)
+class Traces:
+    """Step 0 is the first step at which a sample's first frame reaches the readout."""
+
+    spec: TraceSpec
+    potentials: Array  # (samples, steps, classes): each class's largest potential
+    top_neurons: Array | None = None  # (samples, steps, ranks): highest potential first
+    features: Array | None = None  # (samples, features): spikes into the last synapse
+    operations: Array | None = None  # (samples, steps): synaptic operations, where counted
+
+    def __len__(self) -> int:
+        return len(self.potentials)
+
+    def __getitem__(self, rows: slice | Array) -> "Traces":
+        return Traces(self.spec, **{name: array[rows] for name, array in self.arrays().items()})
+
+    def arrays(self) -> dict[str, Array]:
+        """The per-sample arrays that are present, by name."""
+        return {name: array for name in ARRAYS if (array := getattr(self, name)) is not None}
+
+    @classmethod
+    def join(cls, parts: Sequence["Traces"]) -> "Traces":
+        """Concatenate batches."""
+        names = parts[0].arrays()
+        joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        return cls(parts[0].spec, **joined)
+
+    @property
+    def predicted(self) -> Array:
+        """The class with the largest potential at the last step. Ties go to the lowest."""
+        return self.potentials[:, -1].argmax(axis=1)
+
+    @property
+    def silent(self) -> Array:
+        """Which samples left the readout exactly as no input would."""
+        steps = self.potentials.shape[1]
+        resting = 0 if self.spec.resting is None else self.spec.resting[:steps]
+        return (self.potentials == resting).all(axis=(1, 2))
+
+    @property
+    def top_classes(self) -> Array:
+        """The paper's matrix A: the class of each top-ranked neuron."""
+        assert self.spec.neuron_classes is not None
+        return self.spec.neuron_classes[self.top_neurons]

@@ -1,0 +1,77 @@
+"""Writing a probe log, batch by batch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import h5py
+import numpy as np
+
+from lava_reject.arrays import Array
+from lava_reject.files import PathLike, keeping_finished
+from lava_reject.logs.log import FORMAT_VERSION
+from lava_reject.logs.traces import Traces, TraceSpec
+
+_CHUNK_BYTES = 2**18
+
+
+class LogWriter:
+    """Appends samples to an open log."""
+
+    def __init__(self, file: h5py.File) -> None:
+        self._file = file
+        self.samples = 0
+
+    def append(self, traces: Traces, **columns: Array | None) -> None:
+        """Add a batch, with its `labels`, `groups`, `input_ids` and `trained_on` where known."""
+        arrays = traces.arrays() | {name: a for name, a in columns.items() if a is not None}
+        if traces.spec.neuron_classes is not None:
+            narrow = np.min_scalar_type(len(traces.spec.neuron_classes))
+            arrays["top_neurons"] = arrays["top_neurons"].astype(narrow)
+        end = self.samples + len(traces)
+        for name, array in arrays.items():
+            if name not in self._file:
+                self._create(name, array)
+            stored = self._file[name]
+            stored.resize(end, axis=0)
+            stored[self.samples : end] = array
+        self.samples = end
+
+    def finish(self) -> None:
+        """Drop any batch that was only partly appended, and mark the log as whole."""
+        for stored in self._file.values():
+            if stored.maxshape[0] is None:
+                stored.resize(self.samples, axis=0)
+        del self._file.attrs["unfinished"]
+
+    def _create(self, name: str, array: Array) -> None:
+        row = array.shape[1:]
+        rows = min(4096, max(1, _CHUNK_BYTES // array[:1].nbytes))
+        self._file.create_dataset(
+            name,
+            shape=(0, *row),
+            dtype=array.dtype,
+            maxshape=(None, *row),
+            chunks=(rows, *row),
+            compression="lzf" if name == "features" else None,
+        )
+
+
+@contextmanager
+def write_log(path: PathLike, spec: TraceSpec, target: str, first_row: int) -> Iterator[LogWriter]:
+    """Yield a writer. The log appears at `path` only when the block ends without an error.
+
+    If a run breaks off, the finished samples are kept beside it, as `keeping_finished` says.
+    """
+    writer = None
+    kept = keeping_finished(path, lambda: writer.samples if writer else 0)
+    with kept as scratch, h5py.File(scratch, "w", locking=False) as file:
+        file.attrs.update(format_version=FORMAT_VERSION, unfinished=True)
+        file.attrs.update(fingerprint=spec.fingerprint, target=target, first_row=first_row)
+        for name in ("neuron_classes", "resting"):
+            if getattr(spec, name) is not None:
+                file[name] = getattr(spec, name)
+        writer = LogWriter(file)
+        try:
+            yield writer
+        finally:
+            writer.finish()

@@ -1,0 +1,183 @@
+"""The connections into a layer. Shapes and flattening follow torch: (channels, height, width)."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lava_reject.arrays import Array, check_integer, integers
+from lava_reject.errors import InputError
+
+if TYPE_CHECKING:
+    from scipy.sparse import spmatrix
+
+Shape = tuple[int, ...]
+Pair = int | tuple[int, int]
+_MAX_INDEX = 2**31 - 1
+
+
+def pair(value: Pair) -> tuple[int, int]:
+    """A size as (height, width)."""
+    return value if isinstance(value, tuple) else (value, value)
+
+
+def _set_pair(synapse: object, name: str, low: int) -> None:
+    """Check a size, and keep a square one as one number so that equal layers compare equal."""
+    sizes = integers(name, getattr(synapse, name), low, 127, np.int64).ravel().tolist()
+    if len(sizes) not in (1, 2):
+        raise InputError(f"{name} must be one number or (height, width); got {sizes}.")
+    object.__setattr__(synapse, name, sizes[0] if sizes[0] == sizes[-1] else tuple(sizes))
+
+
+def _set_weights(synapse: Any, *axes: str) -> None:
+    weights = integers("weights", synapse.weights, -256, 255, np.int16)
+    if weights.ndim != len(axes) or not weights.size:
+        raise InputError(f"weights must be shaped ({', '.join(axes)}); got {weights.shape}.")
+    object.__setattr__(synapse, "weights", weights)
+
+
+def loihi_encoding(weights: Array, exponent: int) -> tuple[Array, int]:
+    """The mantissas and exponent with which Lava's Dense and Sparse compute exactly these sums.
+
+    Lava floors mixed-sign weights to even values, so odd ones are doubled and shifted back.
+    """
+    check_integer("weight_exp", exponent, -15, 15)
+    low, high = weights.min(), weights.max()
+    if low == -256 and high <= 0:
+        raise InputError("Weights that are all negative must be -255 or more; found -256.")
+    if not (low < 0 < high and (weights & 1).any()):
+        return weights, exponent
+    if low < -128 or high > 127:
+        raise InputError(
+            f"Weights of both signs must be even, or from -128 to 127, to fit Loihi's 8 bits; "
+            f"these are odd and span {low} to {high}. Lava would floor them to `weights & ~1`."
+        )
+    return weights * 2, exponent - 1
+
+
+def _windows(kind: str, shape: Shape, span: Shape, stride: Pair, padding: Pair) -> Shape:
+    """How many windows of `span` fit down and across an image."""
+    if len(shape) != 3:
+        raise InputError(f"{kind} needs input shaped (channels, height, width); got {shape}.")
+    sizes = zip(shape[1:], span, pair(stride), pair(padding), strict=True)
+    counts = tuple((size + 2 * pad - reach) // step + 1 for size, reach, step, pad in sizes)
+    if min(counts) < 1:
+        raise InputError(f"{kind}'s window of {span} does not fit its input of {shape}.")
+    return counts
+
+
+@dataclass(frozen=True, eq=False)
+class Dense:
+    """output = (weights @ input) << weight_exp, with weights shaped (outputs, inputs)."""
+
+    weights: Array
+    weight_exp: int = 0
+
+    def __post_init__(self) -> None:
+        _set_weights(self, "outputs", "inputs")
+        loihi_encoding(self.weights, self.weight_exp)
+
+    def output_shape(self, shape: Shape) -> Shape:
+        outputs, inputs = self.weights.shape
+        if inputs != math.prod(shape):
+            raise InputError(f"Dense weights take {inputs} inputs, but the input is {shape}.")
+        return (outputs,)
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse:
+    """Like `Dense`, from a list of synapses: `weights[k]` joins `sources[k]` to `targets[k]`."""
+
+    weights: Array
+    sources: Array
+    targets: Array
+    shape: Shape
+    weight_exp: int = 0
+
+    def __post_init__(self) -> None:
+        _set_weights(self, "synapses")
+        loihi_encoding(self.weights, self.weight_exp)
+        shape = tuple(integers("shape", self.shape, 1, _MAX_INDEX, np.int64).ravel().tolist())
+        sources = integers("sources", self.sources, 0, _MAX_INDEX, np.int32)
+        targets = integers("targets", self.targets, 0, math.prod(shape) - 1, np.int32)
+        if not sources.shape == targets.shape == self.weights.shape:
+            raise InputError("Sparse needs one source and one target for each weight.")
+        if len(np.unique(sources.astype(np.int64) << 32 | targets)) < len(sources):
+            raise InputError("Sparse lists the same source and target twice; add those weights.")
+        for name, value in (("shape", shape), ("sources", sources), ("targets", targets)):
+            object.__setattr__(self, name, value)
+
+    @classmethod
+    def from_matrix(cls, matrix: "spmatrix", weight_exp: int = 0) -> "Sparse":
+        """From a SciPy matrix shaped (outputs, inputs)."""
+        entries = matrix.tocsr().tocoo()
+        return cls(entries.data, entries.col, entries.row, entries.shape[:1], weight_exp)
+
+    def output_shape(self, shape: Shape) -> Shape:
+        if self.sources.max() >= math.prod(shape):
+            raise InputError(f"Sparse reads input {self.sources.max()}, but the input is {shape}.")
+        return self.shape
+
+
+@dataclass(frozen=True, eq=False)
+class Conv:
+    """torch's `conv2d`, with weights shaped (outputs, inputs / groups, height, width)."""
+
+    weights: Array
+    stride: Pair = 1
+    padding: Pair = 0
+    dilation: Pair = 1
+    groups: int = 1
+
+    def __post_init__(self) -> None:
+        _set_weights(self, "outputs", "inputs", "height", "width")
+        _set_pair(self, "stride", 1)
+        _set_pair(self, "padding", 0)
+        _set_pair(self, "dilation", 1)
+        check_integer("groups", self.groups, 1)
+        if len(self.weights) % self.groups:
+            raise InputError(f"{self.groups} groups do not divide {len(self.weights)} channels.")
+
+    def output_shape(self, shape: Shape) -> Shape:
+        outputs, inputs, *kernel = self.weights.shape
+        gaps = zip(kernel, pair(self.dilation), strict=True)
+        span = tuple((size - 1) * gap + 1 for size, gap in gaps)
+        windows = _windows("Conv", shape, span, self.stride, self.padding)
+        if inputs * self.groups != shape[0]:
+            raise InputError(f"Conv takes {inputs * self.groups} channels, but the input is {shape}.")
+        return (outputs, *windows)
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """`weight` times the sum over each window of a channel. The stride defaults to the size.
+
+    Into `Neuron(vth=0, fire_once=True)` it passes each window's first spike: max pooling.
+    """
+
+    size: Pair
+    stride: Pair | None = None
+    weight: int = 1
+
+    def __post_init__(self) -> None:
+        _set_pair(self, "size", 1)
+        if self.stride is None:
+            object.__setattr__(self, "stride", self.size)
+        _set_pair(self, "stride", 1)
+        check_integer("weight", self.weight, 1, 255)
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return (shape[0], *_windows("Pool", shape, pair(self.size), self.stride or self.size, 0))
+
+    def as_sparse(self, shape: Shape) -> Sparse:
+        """The same synapses, listed one by one for an input of `shape`."""
+        down, across = pair(self.stride or self.size)
+        inputs = np.arange(math.prod(shape)).reshape(shape)
+        windows = np.lib.stride_tricks.sliding_window_view(inputs[None], (1, 1, *pair(self.size)))
+        sources = windows[0, :, ::down, ::across].ravel()
+        targets = np.arange(len(sources)) // math.prod(pair(self.size))
+        return Sparse(np.full(len(sources), self.weight), sources, targets, self.output_shape(shape))
+
+
+Synapse = Dense | Sparse | Conv | Pool

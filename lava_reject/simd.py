@@ -1,0 +1,153 @@
+"""Vectors of 32 integers for Numba kernels.
+
+The rows that a spike adds are too short for LLVM's loop vectoriser, whose alias checks and
+remainder loops cost more than the additions. These are plain LLVM vectors, which compile to
+whatever width the processor has. Arithmetic wraps at the element's width, as NumPy's does, and
+an integer on the right of an operator stands for that integer in every lane.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike
+
+from lava_reject.arrays import Array
+
+LANES = 32
+_CACHE_LINE = 64
+
+
+def padded(size: int) -> int:
+    """Round up to whole vectors."""
+    return -(-size // LANES) * LANES
+
+
+def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+class Vector(types.Type):
+    """The Numba type of a vector. Comparisons give a vector of one-bit lanes: a mask."""
+
+    def __init__(self, bits: int) -> None:
+        self.bits = bits
+        self.llvm = ir.VectorType(ir.IntType(bits), LANES)
+        super().__init__(name=f"Vector{bits}")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, vector.llvm)
+
+
+def _spread(builder: Any, value: Any, vector: Vector) -> Any:
+    """`value` as a vector, repeated if it is a scalar."""
+    if isinstance(value.type, ir.VectorType):
+        return value
+    resize = builder.trunc if value.type.width > vector.bits else builder.sext
+    empty = ir.Constant(vector.llvm, ir.Undefined)
+    first = builder.insert_element(empty, resize(value, vector.llvm.element), ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(Vector(32).llvm, None))
+
+
+def _define(function: Any, emit: Callable[[Any, Any, Any], Any], compares: bool = False) -> None:
+    @type_callable(function)
+    def _type(context: Any) -> Any:
+        def typer(left: Any, right: Any) -> Vector | None:
+            if isinstance(left, Vector) and (right == left or isinstance(right, types.Integer)):
+                return Vector(1) if compares else left
+            return None
+
+        return typer
+
+    @lower_builtin(function, Vector, Vector)
+    @lower_builtin(function, Vector, types.Integer)
+    def _lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return emit(builder, args[0], _spread(builder, args[1], signature.args[0]))
+
+
+_define(operator.add, ir.IRBuilder.add)
+_define(operator.sub, ir.IRBuilder.sub)
+_define(operator.mul, ir.IRBuilder.mul)
+_define(operator.and_, ir.IRBuilder.and_)
+_define(operator.lshift, ir.IRBuilder.shl)
+_define(operator.rshift, ir.IRBuilder.ashr)
+_define(operator.gt, lambda builder, a, b: builder.icmp_signed(">", a, b), compares=True)
+_define(operator.lt, lambda builder, a, b: builder.icmp_signed("<", a, b), compares=True)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """A pointer to the vector at flat position `args[1]` of the array `args[0]`."""
+    array = signature.args[0]
+    data = context.make_array(array)(context, builder, args[0]).data
+    position = context.cast(builder, args[1], signature.args[1], types.intp)
+    pointer = Vector(array.dtype.bitwidth).llvm.as_pointer()
+    return builder.bitcast(builder.gep(data, [position]), pointer)
+
+
+@intrinsic
+def load(typing: Any, array: Any, position: Any) -> Any:
+    """The 32 elements from `position` of a contiguous array. Bounds are not checked."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=1)
+
+    return Vector(array.dtype.bitwidth)(array, position), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, position: Any, value: Any) -> Any:
+    """Write a vector, or an integer 32 times."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = _spread(builder, args[2], Vector(array.dtype.bitwidth))
+        builder.store(vector, _address(context, builder, signature, args), align=1)
+
+    return types.void(array, position, value), emit
+
+
+@intrinsic
+def widen(typing: Any, vector: Any) -> Any:
+    """Double the width of each lane, keeping its sign."""
+    wide = Vector(2 * vector.bits)
+    return wide(vector), lambda context, builder, signature, args: builder.sext(args[0], wide.llvm)
+
+
+@intrinsic
+def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """`chosen` (a vector or an integer) in the lanes of `mask`, and `other` in the rest."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(args[0], _spread(builder, args[1], other), args[2])
+
+    return other(mask, chosen, other), emit
+
+
+@intrinsic
+def bits(typing: Any, mask: Any) -> Any:
+    """A mask as an integer whose bit k is lane k."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.zext(builder.bitcast(args[0], ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(mask), emit
+
+
+@intrinsic
+def lowest_bit(typing: Any, number: Any) -> Any:
+    """The position of the lowest set bit of a non-zero integer."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(1))
+
+    return number(number), emit
