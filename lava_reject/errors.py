@@ -11,3 +11,11 @@ class InputError(LavaRejectError, ValueError):
 
 class RunError(LavaRejectError, RuntimeError):
     """A process of a Lava run died or stopped making progress."""
+
+
+class NotCertifiableError(LavaRejectError):
+    """No rule passes. The message says why, and what would help."""
+
+    def __init__(self, message: str, score: str | None = None) -> None:
+        super().__init__(message)
+        self.score = score

@@ -1,10 +1,13 @@
 """Spreading batches over the cores."""
 
+import multiprocessing
 import os
+import signal
+import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -39,3 +42,28 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def in_processes(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Map in order over forked processes, which inherit `function` and its data without a copy."""
+    workers = min(cores(), len(items))
+    if workers < 2 or sys.platform != "linux" or multiprocessing.current_process().daemon:
+        yield from map(function, items)
+        return
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _adopt, (function,))
+    try:
+        yield from pool.map(_call_adopted, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+_adopted: list[Callable[[Any], Any]] = []
+
+
+def _adopt(function: Callable[[Any], Any]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker without a traceback.
+    _adopted.append(function)
+
+
+def _call_adopted(item: object) -> Any:
+    return _adopted[-1](item)

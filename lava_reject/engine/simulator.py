@@ -51,22 +51,23 @@ class Simulator:
 
     def stream(self, prepared: Array) -> Iterator[Traces]:
         """The traces of what `Network.prepare` returned, batch by batch."""
-        spec = self.spec
+        return in_threads(lambda rows: self.simulate(prepared[rows]), self.batches(len(prepared)))
 
-        def simulate(rows: slice) -> Traces:
-            return _traces(spec, self._whole(self.network.encode(prepared[rows])))
-
-        return in_threads(simulate, self.batches(len(prepared)))
+    def simulate(self, prepared: Array) -> Traces:
+        """The traces of one batch, on this thread."""
+        return _traces(self.spec, self._whole(self.network.encode(prepared)))
 
     def step_by_step(self, prepared: Array) -> "Batch":
         """Samples that advance only when asked, so that a decided one can stop."""
         return Batch(self, self.network.encode(prepared))
 
-    def batches(self, samples: int) -> list[slice]:
-        """Batches that are small enough to bound memory and to keep every core busy."""
+    def batches(self, samples: int, together: bool = False) -> list[slice]:
+        """Batches that bound memory and keep every core busy. Samples that advance `together`
+        each need a state of their own.
+        """
         frame = math.prod(self.network.input_shape) + self._spec.classes
-        fits = _BATCH_BYTES // (self.network.steps * frame + self._spec.features)
-        return spans(samples, max(1, min(512, fits, -(-samples // cores()))))
+        size = self.network.steps * frame + self._spec.features + together * 4 * len(self.program.bias)
+        return spans(samples, max(1, min(512, _BATCH_BYTES // size, -(-samples // cores()))))
 
     def first_spikes(self, spikes: Spikes) -> Array:
         """The step at which each input of the last synapse first spikes; `steps` for never."""

@@ -104,12 +104,15 @@ class ProbeLog:
                 check_each("top_neurons", top, known, "neurons of the readout", first)
         return Traces(spec, **parts)
 
-    def chunks(self, *, features: bool = True) -> Iterator[Traces]:
-        """All traces, in order, a bounded amount at a time."""
+    def chunks(self, rows: Array | None = None, *, features: bool = True) -> Iterator[Traces]:
+        """The traces of all rows, or of `rows` in rising order, a bounded amount at a time."""
         spec = self.spec
         width = spec.steps * (spec.classes + spec.ranks) + spec.features * features
-        for rows in spans(len(self), max(1, _CHUNK_VALUES // width)):
-            yield self.read(rows, features=features)
+        for span in spans(len(self), max(1, _CHUNK_VALUES // width)):
+            if rows is None:
+                yield self.read(span, features=features)
+            elif len(wanted := rows[slice(*rows.searchsorted([span.start, span.stop]))]):
+                yield self.read(span, features=features)[wanted - span.start]
 
     @cached_property
     def ids(self) -> Array:

@@ -29,6 +29,19 @@ class TraceSpec:
     def pooled(self) -> bool:
         return self.neuron_classes is not None
 
+    def mismatch(self, other: "TraceSpec") -> str | None:
+        """Why traces like `other` cannot be from this network, if they cannot."""
+        if self.fingerprint and other.fingerprint and self.fingerprint != other.fingerprint:
+            return f"they are from network {other.fingerprint}, not {self.fingerprint}"
+        if (self.steps, self.classes) != (other.steps, other.classes):
+            return (
+                f"they have {other.steps} steps and {other.classes} classes, "
+                f"not {self.steps} and {self.classes}"
+            )
+        if self.features and other.features and self.features != other.features:
+            return f"they have {other.features} features, not {self.features}"
+        return None
+
 
 @dataclass(frozen=True, eq=False)
 class Traces:
@@ -65,9 +78,12 @@ class Traces:
     @property
     def silent(self) -> Array:
         """Which samples left the readout exactly as no input would."""
-        steps = self.potentials.shape[1]
-        resting = 0 if self.spec.resting is None else self.spec.resting[:steps]
-        return (self.potentials == resting).all(axis=(1, 2))
+        return self.at_rest(slice(None)).all(axis=1)
+
+    def at_rest(self, step: int | slice) -> Array:
+        """Where the readout is as no input would have it."""
+        resting = 0 if self.spec.resting is None else self.spec.resting[step]
+        return (self.potentials[:, step] == resting).all(axis=-1)
 
     @property
     def top_classes(self) -> Array:

@@ -1,0 +1,158 @@
+"""`compare`: how well each score ranks a log's errors, on rows that did not fit it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lava_reject.arrays import Array, check_integer
+from lava_reject.calibration.rows import Rows, first_occurrences, unseen_rows
+from lava_reject.calibration.selection import fit_score
+from lava_reject.errors import InputError
+from lava_reject.files import PathLike
+from lava_reject.logs import ProbeLog
+from lava_reject.parallel import in_processes
+from lava_reject.progress import progress
+from lava_reject.risk import RiskCoverage
+from lava_reject.risk.bootstrap import resampled_aurcs
+from lava_reject.scores import Evidence, Score, Settings
+from lava_reject.scores.neighbours.reference import with_reference
+from lava_reject.scores.registry import AUTO, applicable, score_class
+
+BASELINE = "softmax"
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A score that was fitted on the other folds, and its curves there and on this one."""
+
+    name: str
+    score: Score
+    fitting: RiskCoverage
+    held_out: RiskCoverage
+
+
+@dataclass(frozen=True)
+class ScoreResult:
+    """Means over the held-out folds.
+
+    `versus_softmax` is the 95% paired bootstrap interval of this AURC less softmax's.
+    """
+
+    aurc: float
+    excess_aurc: float
+    augrc: float
+    rc_area: float
+    versus_softmax: tuple[float, float] | None
+    folds: tuple[Fold, ...]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    samples: int
+    error: float
+    scores: dict[str, ScoreResult]
+
+
+def compare(
+    log: ProbeLog | PathLike,
+    *,
+    scores: Sequence[str] | str | None = None,
+    reference: ProbeLog | PathLike | None = None,
+    folds: int = 5,
+    seed: int = 0,
+    **settings: object,
+) -> Comparison:
+    """Cross-validate `scores`: by default, all that apply.
+
+    `folds=1` takes the whole log, for scores with nothing to fit. `settings` are further fields
+    of `Settings`.
+    """
+    check_integer("folds", folds, 1)
+    options = Settings(seed, **settings)  # type: ignore[arg-type]
+    log = ProbeLog.open(log)
+    reference = None if reference is None else ProbeLog.open(reference)
+    log.require_labels("comparing scores")
+    names = _names(scores, log, folds)
+    everyone = np.arange(len(log))
+    if folds > 1:
+        everyone = first_occurrences(log, everyone) if reference is None else unseen_rows(log, reference)
+    rows = Rows.shuffled(log, everyone, seed)
+    if rows.units < folds:
+        unit = "rows" if log.groups is None else "groups"
+        raise InputError(f"{log} has {rows.units} {unit}, too few for {folds} folds.")
+    splits = rows.folds(folds) if folds > 1 else [(rows, rows)]
+    tried = list(dict.fromkeys([*names, *([BASELINE] if folds > 1 or log.spec.pooled else [])]))
+
+    evidence = Evidence(log)
+    if reference is None:
+        views = [with_reference(evidence.take(others.rows), None, options) for others, _ in splits]
+    else:
+        evidence = with_reference(evidence, reference, options)
+        views = [evidence.take(others.rows) for others, _ in splits]
+    fitted = _fit_all(tried, views, [others for others, _ in splits], options)
+
+    random = np.random.default_rng(seed)
+    results: dict[str, list[Fold]] = {name: [] for name in tried}
+    draws: dict[str, list[Array]] = {name: [] for name in tried}
+    for fold, (view, (_, own)) in enumerate(zip(views, splits, strict=True)):
+        held_out = evidence.take(own.rows)
+        wrong, rankings = held_out.wrong, {}
+        for name in tried:
+            chosen, score = fitted[name, fold]
+            rankings[name] = score.ranking(held_out)
+            results[name].append(Fold(chosen, score, score.curve(view), RiskCoverage.of(rankings[name], wrong)))
+        for name, areas in resampled_aurcs(rankings, wrong, own.groups, random).items():
+            draws[name].append(areas)
+    summaries = {name: _summarise(results[name], draws[name], draws.get(BASELINE)) for name in names}
+    return Comparison(len(rows), float(evidence.take(rows.rows).wrong.mean()), summaries)
+
+
+def _names(scores: Sequence[str] | str | None, log: ProbeLog, folds: int) -> list[str]:
+    def learns(name: str) -> bool:
+        return name == AUTO or score_class(name, log.spec).learns
+
+    if scores is None:
+        return [name for name in (*applicable(log.spec), AUTO) if folds > 1 or not learns(name)]
+    listed = scores.split(",") if isinstance(scores, str) else scores
+    names = list(dict.fromkeys(name.strip() for name in listed if name.strip()))
+    if not names:
+        raise InputError("Name at least one score.")
+    for name in names:
+        if learns(name) and folds == 1:
+            raise InputError(f"{name} has something to fit, so it needs at least 2 folds.")
+    return names
+
+
+def _fit_all(
+    names: list[str], views: list[Evidence], rows: list[Rows], settings: Settings
+) -> dict[tuple[str, int], tuple[str, Score]]:
+    """NGOpt's searches hold Python's lock, so they go to processes."""
+
+    def fit(job: tuple[str, int]) -> tuple[str, Score]:
+        return fit_score(job[0], views[job[1]], rows[job[1]], settings)
+
+    jobs = [(name, fold) for name in names for fold in range(len(views))]
+    slow = [job for job in jobs if job[0] != AUTO and score_class(job[0], views[0].spec).searches]
+    if slow:
+        import nevergrad  # noqa: F401 (once here, rather than in each process)
+    fitted = {}
+    with progress("Fitting", len(jobs)) as advance:
+        for job, result in zip(slow, in_processes(fit, slow), strict=True):
+            fitted[job] = result
+            advance(1)
+        for job in jobs:
+            if job not in fitted:
+                fitted[job] = fit(job)
+                advance(1)
+    return fitted
+
+
+def _summarise(folds: list[Fold], draws: list[Array], baseline: list[Array] | None) -> ScoreResult:
+    interval = None
+    if baseline is not None:
+        low, high = np.quantile(np.mean(draws, axis=0) - np.mean(baseline, axis=0), [0.025, 0.975])
+        interval = float(low), float(high)
+    areas = ("aurc", "excess_aurc", "augrc", "rc_area")
+    means = {area: float(np.mean([getattr(fold.held_out, area) for fold in folds])) for area in areas}
+    return ScoreResult(**means, versus_softmax=interval, folds=tuple(folds))

@@ -1,0 +1,144 @@
+"""Plans the sequence of stopping rules that an early-exit certificate chooses from."""
+
+import itertools
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import bdtrik, expit
+
+from lava_reject.arrays import Array
+from lava_reject.calibration.rules import ANSWER_ALL, Thresholds
+from lava_reject.jit import kernel
+from lava_reject.policy import Policy
+from lava_reject.policy.early import EarlyExit
+from lava_reject.scores import Evidence
+from lava_reject.scores.logistic import fit_log_odds, log_odds
+
+_RULES = 300
+_MOST_STEP_ROWS = 2**21  # Rows times steps that the plan holds in memory.
+_CAUTION = 0.5  # The plan spends only this share of the allowed loss, since its rows flatter it.
+
+
+@dataclass(frozen=True, eq=False)
+class StoppingRules:
+    """Each row of `rules` is (answer_at, reject_under, the last step's threshold)."""
+
+    base: Policy
+    early: EarlyExit
+    rules: Array
+
+    def counts(self, evidence: Evidence) -> tuple[Array, Array]:
+        ranking, labels = self.base.score.ranking(evidence), evidence.labels
+        totals, start = np.zeros((len(self.rules), 2), np.int64), 0
+        for chunk in evidence.chunks():
+            rows = slice(start, start := start + len(chunk))
+            outlook = np.stack([self.early.outlook(chunk, step) for step in range(len(self.early.safety))], -1)
+            wrong = chunk.potentials.argmax(axis=2) != labels[rows, None]
+            for total, (answer_at, reject_under, threshold) in zip(totals, self.rules, strict=True):
+                step, answered = _stop(*outlook, answer_at, reject_under)
+                answered |= (step == wrong.shape[1] - 1) & (ranking[rows] >= threshold)
+                total += answered.sum(), wrong[answered, step[answered]].sum()
+        return totals[:, 0], totals[:, 1]
+
+    def policy(self, rule: int) -> Policy:
+        answer_at, reject_under, threshold = self.rules[rule].tolist()
+        early = replace(self.early, answer_at=answer_at, reject_under=reject_under)
+        return replace(self.base, threshold=threshold, early=early)
+
+
+def plan_stopping(
+    base: Policy, evidence: Evidence, certifying: int, risk: float, confidence: float, max_loss: float
+) -> StoppingRules:
+    """Find the rule with the fewest steps that gives up at most `max_loss` of coverage.
+
+    The sequence moves all three of its thresholds together, to either side of it.
+    """
+    steps = evidence.spec.steps
+    evidence = evidence.take(np.arange(0, len(evidence), -(-len(evidence) * steps // _MOST_STEP_ROWS)))
+    prefixes, wrong = _prefixes(evidence)
+    usable = ~np.isnan(prefixes[:, :, 0])
+    ranking = base.score.ranking(evidence)
+
+    def fit(happened: Array) -> tuple[Array, Array]:
+        """A model for each step, and its log-odds."""
+        each = zip(prefixes.swapaxes(0, 1), happened.T, usable.T, strict=True)
+        models = np.array([fit_log_odds(rows[use], marks[use]) for rows, marks, use in each])
+        return models, np.column_stack([log_odds(prefixes[:, t], models[t]) for t in range(steps)])
+
+    safety_models, safety = fit(~wrong)
+    # Counting errors alone is noisy, as few are allowed. So the models' expectation counts half.
+    blame = (wrong + expit(-np.nan_to_num(safety))) / 2
+    blame[:, -1] = wrong[:, -1]
+    ledger = _Ledger(ranking, blame, certifying, risk, confidence)
+    full, threshold = ledger.best(np.full(len(ranking), steps - 1), np.zeros(len(ranking), np.bool_))
+    hope_models, hope = fit(np.repeat((ranking >= threshold)[:, None], steps, axis=1))
+
+    best = (np.inf, np.inf, -np.inf, threshold)
+    odds = -np.log(risk)
+    for answer_at, reject_under in itertools.product(
+        [np.inf, *np.arange(odds + 4, odds - 4, -0.2)], [-np.inf, *np.arange(-5, 3, 0.25)]
+    ):
+        step, answered = _stop(safety[:, :-1], hope[:, :-1], answer_at, reject_under)
+        if step.mean() < best[0]:
+            coverage, last = ledger.best(step, answered)
+            if coverage > 0 and coverage >= full - _CAUTION * max_loss:
+                best = (step.mean(), answer_at, reject_under, last)
+
+    thresholds = Thresholds.plan(base, evidence, _RULES).thresholds
+    ordered, scale = np.sort(ranking), np.sort(np.nan_to_num(safety[:, -1]))
+
+    def strictness(values: Array | float) -> Array:
+        """A threshold on the score as log-odds, by way of the share of rows under it."""
+        return scale[ordered.searchsorted(values).clip(max=len(scale) - 1)]
+
+    shift = strictness(thresholds) - strictness(threshold)
+    rules = np.column_stack([best[1] + shift, best[2] + shift.clip(max=0), thresholds])
+    return StoppingRules(base, EarlyExit(safety_models[:-1], hope_models[:-1], evidence.spec.pooled), rules)
+
+
+def _prefixes(evidence: Evidence) -> tuple[Array, Array]:
+    """Each row's trajectory at each step, NaN while at rest; and whether its leader is wrong."""
+    spec, parts, leaders = evidence.spec, [], []
+    for chunk in evidence.chunks():
+        rows = [EarlyExit.describe(chunk, step, spec.pooled) for step in range(spec.steps)]
+        parts.append(np.stack(rows, axis=1))
+        leaders.append(chunk.potentials.argmax(axis=2))
+    return np.concatenate(parts), np.concatenate(leaders) != evidence.labels[:, None]
+
+
+class _Ledger:
+    """Predicts the coverage that the certifying rows will allow."""
+
+    def __init__(self, ranking: Array, blame: Array, certifying: int, risk: float, confidence: float) -> None:
+        self._order = np.argsort(-ranking, kind="stable")
+        self._ranking, self._blame = ranking[self._order], blame[self._order]
+        rows = len(ranking)
+        answers = np.maximum(np.arange(rows + 1) * certifying / rows, 1)
+        self._allowed = np.nan_to_num(bdtrik(1 - confidence, answers, risk)) * rows / certifying
+
+    def best(self, step: Array, answered: Array) -> tuple[float, float]:
+        """The coverage and last threshold, given where rows stop and which were answered early."""
+        step, answered = step[self._order], answered[self._order]
+        late = (step == self._blame.shape[1] - 1) & (self._ranking >= ANSWER_ALL)
+        early_errors = self._blame[answered, step[answered]].sum()
+        errors = early_errors + np.r_[0, self._blame[late, -1].cumsum()]
+        answers = answered.sum() + np.arange(len(errors))
+        thresholds = np.r_[np.inf, self._ranking[late]]
+        whole = np.r_[thresholds[1:] != thresholds[:-1], True]
+        passing = np.flatnonzero(whole & (errors <= self._allowed[answers]))
+        if not len(passing):
+            return 0.0, np.inf
+        return answers[passing[-1]] / len(step), thresholds[passing[-1]]
+
+
+@kernel
+def _stop(safety: Array, hope: Array, answer_at: float, reject_under: float) -> tuple[Array, Array]:
+    """The step at which each row stops, and whether it was answered before the last."""
+    rows, last = safety.shape
+    steps, answered = np.full(rows, last), np.zeros(rows, np.bool_)
+    for row in range(rows):
+        for step in range(last):
+            if safety[row, step] >= answer_at or hope[row, step] < reject_under:
+                steps[row], answered[row] = step, safety[row, step] >= answer_at
+                break
+    return steps, answered

@@ -1,0 +1,82 @@
+"""Which rows of a log may be used, and how they are split. Nothing depends on their order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lava_reject.arrays import Array
+from lava_reject.errors import InputError
+from lava_reject.logs import ProbeLog
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows of a log in rising order, each with its group. Groups are numbered in a seeded shuffle.
+
+    Without groups in the log, each row is its own.
+    """
+
+    rows: Array
+    groups: Array
+
+    @classmethod
+    def shuffled(cls, log: ProbeLog, rows: Array, seed: int) -> "Rows":
+        keys = log.ids if log.groups is None else log.groups
+        kinds, kind = np.unique(keys[rows], return_inverse=True)
+        return cls(rows, np.random.default_rng(seed).permutation(len(kinds))[kind])
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, chosen: Array) -> "Rows":
+        return Rows(self.rows[chosen], self.groups[chosen])
+
+    @property
+    def units(self) -> int:
+        """How many independent units there are."""
+        return len(np.unique(self.groups))
+
+    def split(self, count: int) -> tuple["Rows", "Rows"]:
+        """About `count` rows and the rest, with every group whole. Given two groups, none is empty."""
+        kinds, sizes = np.unique(self.groups, return_counts=True)
+        last = min(int(np.abs(sizes.cumsum() - count).argmin()), len(kinds) - 2)
+        first = self.groups <= (kinds[last] if last >= 0 else -1)
+        return self[first], self[~first]
+
+    def folds(self, count: int) -> list[tuple["Rows", "Rows"]]:
+        """For each fold, the other rows and its own."""
+        fold = np.unique(self.groups, return_inverse=True)[1] % count
+        return [(self[fold != number], self[fold == number]) for number in range(count)]
+
+    def independent(self, log: ProbeLog, seed: int) -> "Rows":
+        """At most one row of each group, such that every row is equally likely to be drawn.
+
+        So a small group is often passed over: the risk to bound is that of samples, not of groups.
+        """
+        order = np.lexsort((log.ids[self.rows], self.groups))
+        _, starts, sizes = np.unique(self.groups[order], return_index=True, return_counts=True)
+        drawn = np.random.default_rng([seed, 1]).integers(sizes.max(), size=len(sizes))
+        return self[np.sort(order[(starts + drawn)[drawn < sizes]])]
+
+
+def unseen_rows(log: ProbeLog, reference: ProbeLog | None) -> Array:
+    """The rows that are neither training nor reference rows, with each repeated input once."""
+    unseen = ~log.trained_on
+    if not unseen.any():
+        raise InputError(
+            f"{log} holds only samples that the network was trained on, where it errs less than it "
+            "will in use. Record held-out samples, and pass this log as the reference."
+        )
+    if reference is not None:
+        unseen &= ~np.isin(log.ids, reference.ids)
+    if not unseen.any():
+        raise InputError(
+            f"Every usable row of {log} is also in the reference, so each would be its own "
+            "neighbour. Leave out the reference, or record other samples."
+        )
+    return first_occurrences(log, np.flatnonzero(unseen))
+
+
+def first_occurrences(log: ProbeLog, rows: Array) -> Array:
+    """Drop the rows that repeat an earlier row's input."""
+    return np.sort(rows[np.unique(log.ids[rows], return_index=True)[1]])

@@ -1,0 +1,6 @@
+"""Policies and their decisions."""
+
+from lava_reject.policy.decision import Decision, Decisions, Reason
+from lava_reject.policy.policy import Policy
+
+__all__ = ["Decision", "Decisions", "Policy", "Reason"]

@@ -1,0 +1,81 @@
+"""What a policy says about samples."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from enum import IntEnum
+
+import numpy as np
+
+from lava_reject.arrays import Array
+
+
+class Reason(IntEnum):
+    """Why a sample was answered or rejected."""
+
+    CONFIDENT = 1
+    CONFIDENT_EARLY = 2
+    UNSURE = 3
+    UNSURE_EARLY = 4
+    SILENT = 5
+
+    def __str__(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+
+@dataclass(frozen=True)
+class Decision:
+    """`label` is the network's leading class at `step`, which counts from 0, accepted or not."""
+
+    label: int
+    accepted: bool
+    confidence: float
+    step: int
+    reason: Reason
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """The decisions on a batch, as arrays. Indexing and iterating give each `Decision`."""
+
+    label: Array
+    confidence: Array
+    step: Array
+    reason: Array
+
+    @property
+    def accepted(self) -> Array:
+        return self.reason <= Reason.CONFIDENT_EARLY.value
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+    def __getitem__(self, row: int) -> Decision:
+        reason = Reason(self.reason[row])
+        label, step = int(self.label[row]), int(self.step[row])
+        return Decision(label, reason <= Reason.CONFIDENT_EARLY, float(self.confidence[row]), step, reason)
+
+    def __iter__(self) -> Iterator[Decision]:
+        return (self[row] for row in range(len(self)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Decisions) and all(map(np.array_equal, self.columns(), other.columns()))
+
+    def columns(self) -> list[Array]:
+        return [getattr(self, field.name) for field in fields(self)]
+
+    @classmethod
+    def empty(cls, samples: int) -> "Decisions":
+        """Room for decisions that are filled in with `put`."""
+        return cls(*(np.zeros(samples, dtype) for dtype in (np.int64, np.float64, np.int64, np.int8)))
+
+    def take(self, rows: Array | slice) -> "Decisions":
+        return Decisions(*(column[rows] for column in self.columns()))
+
+    def put(self, rows: Array | slice, decisions: "Decisions") -> None:
+        for column, values in zip(self.columns(), decisions.columns(), strict=True):
+            column[rows] = values
+
+    @classmethod
+    def join(cls, parts: Sequence["Decisions"]) -> "Decisions":
+        """Concatenate batches."""
+        return cls(*map(np.concatenate, zip(*(part.columns() for part in parts), strict=True)))

@@ -1,0 +1,108 @@
+"""A fitted score with its thresholds and its certificate. Live and offline decisions start here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from lava_reject import archive
+from lava_reject.arrays import Array
+from lava_reject.errors import InputError
+from lava_reject.files import PathLike
+from lava_reject.logs import Traces, TraceSpec
+from lava_reject.policy.decision import Decisions, Reason
+from lava_reject.policy.early import EarlyExit
+from lava_reject.risk.certificate import Certificate
+from lava_reject.scores import Evidence, Score
+from lava_reject.scores.registry import STORED_CLASSES
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """At the last step, answers where the score reaches `threshold` and the sample is not silent.
+
+    `used_ids` are the hashes of the rows that fitted, calibrated or serve as reference for it.
+    `operations` is the mean count of synaptic operations in each step, where the log had them.
+    """
+
+    name: str
+    score: Score
+    threshold: float
+    spec: TraceSpec
+    early: EarlyExit | None = None
+    certificate: Certificate | None = None
+    used_ids: Array = field(default_factory=lambda: np.zeros(0, np.uint64))
+    operations: Array | None = None
+
+    @property
+    def uses_features(self) -> bool:
+        return self.score.uses_features
+
+    def check(self, spec: TraceSpec) -> None:
+        """Refuse another network's traces, and traces that lack what the score reads."""
+        reason = self.spec.mismatch(spec)
+        if not reason and self.uses_features and not spec.features:
+            reason = "they have no features, which its score uses"
+        ranked = self.score.uses_ranks or (self.early is not None and self.early.ranked)
+        if not reason and ranked and spec.ranks != self.spec.ranks:
+            reason = f"they rank {spec.ranks} neurons a step, and its score needs {self.spec.ranks}"
+        if reason:
+            raise InputError(f"The policy was not made for these traces: {reason}.")
+
+    def can_decide_at(self, step: int) -> bool:
+        return self.early is not None or step == self.spec.steps - 1
+
+    def decide_at(self, traces: Traces, step: int) -> tuple[Array, Decisions]:
+        """Which samples need not wait beyond `step`, and their decisions. No later step is read."""
+        if traces.spec.resting is not self.spec.resting:
+            traces = replace(traces, spec=replace(traces.spec, resting=self.spec.resting))
+        reason = np.zeros(len(traces), np.int8)
+        if step == self.spec.steps - 1:
+            confidence = self.score.confidence(Evidence(traces))
+            reason[:] = np.where(confidence >= self.threshold, Reason.CONFIDENT.value, Reason.UNSURE.value)
+            reason[traces.silent] = Reason.SILENT.value
+        elif self.early is not None:
+            confidence, hope = self.early.outlook(traces, step)
+            reason[hope < self.early.reject_under] = Reason.UNSURE_EARLY.value
+            reason[confidence >= self.early.answer_at] = Reason.CONFIDENT_EARLY.value
+        else:
+            confidence = np.zeros(len(traces))
+        decided = reason != 0
+        label = traces.potentials[decided, step].argmax(axis=1)
+        return decided, Decisions(label, confidence[decided], np.full(len(label), step), reason[decided])
+
+    def decide(self, traces: Traces, advance: Callable[[Array, int], None] | None = None) -> Decisions:
+        """Decide on a batch, step by step.
+
+        `advance(rows, step)` is called first, for a simulator to fill that step of those rows.
+        """
+        self.check(traces.spec)
+        decisions, waiting = Decisions.empty(len(traces)), np.arange(len(traces))
+        last = self.spec.steps - 1
+        for step in range(last + 1):
+            if not len(waiting):
+                break
+            if advance is not None:
+                advance(waiting, step)
+            if step == last:
+                decisions.put(waiting, self.decide_at(traces[waiting], step)[1])
+            elif self.early is not None:  # Copying out the waiting rows would cost more than it saves.
+                decided, made = self.decide_at(traces, step)
+                now = decided[waiting]
+                decisions.put(waiting[now], made.take(decided.cumsum()[waiting[now]] - 1))
+                waiting = waiting[~now]
+        return decisions
+
+    def save(self, path: PathLike) -> None:
+        """Write the policy to one file, atomically."""
+        archive.save(path, "policy", FORMAT_VERSION, self)
+
+    @classmethod
+    def load(cls, source: "Policy | PathLike") -> "Policy":
+        """Read what `save` wrote."""
+        if isinstance(source, Policy):
+            return source
+        classes = (Policy, EarlyExit, Certificate, TraceSpec, *STORED_CLASSES)
+        return archive.load(source, "policy", FORMAT_VERSION, classes)

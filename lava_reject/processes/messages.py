@@ -1,0 +1,53 @@
+"""What the probe and the rejector send: one vector of floats a step. No Lava is needed to read it."""
+
+import numpy as np
+
+from lava_reject.arrays import Array
+from lava_reject.errors import InputError
+from lava_reject.logs import Traces, TraceSpec
+from lava_reject.policy import Decisions
+
+# A probe's message: this header, each class's potential, then the top-ranked neurons.
+ACTIVE, SAMPLE, STEP, HEADER = range(4)
+
+DECISION_FIELDS = ("decided", "sample", "label", "accepted", "confidence", "step", "reason")
+DECIDED = 0
+
+
+def decision_message(sample: int, decisions: Decisions, row: int = 0) -> Array:
+    """The rejector's message for a decision. While it waits, it sends zeros."""
+    one = decisions[row]
+    return np.array([1, sample, one.label, one.accepted, one.confidence, one.step, one.reason], float)
+
+
+def read_decisions(messages: Array) -> Decisions:
+    """The decisions among the rejector's messages, shaped (steps, 7), in order of sample."""
+    table = np.asarray(messages, np.float64)
+    if table.ndim != 2 or table.shape[1] != len(DECISION_FIELDS):
+        raise InputError(
+            f"Messages must be shaped (steps, {len(DECISION_FIELDS)}); got {table.shape}. "
+            "Lava's RingBuffer keeps time last, so pass its data transposed."
+        )
+    _, _, label, _, confidence, step, reason = table[table[:, DECIDED] != 0].T
+    return Decisions(label.astype(np.int64), confidence, step.astype(np.int64), reason.astype(np.int8))
+
+
+class TraceBuffer:
+    """Puts a probe's messages together into the trace of the current sample."""
+
+    def __init__(self, spec: TraceSpec) -> None:
+        self._spec = spec
+        self._potentials = np.zeros((1, spec.steps, spec.classes))
+        self._top = np.zeros((1, spec.steps, spec.ranks), np.int32)
+
+    def add(self, message: Array) -> int:
+        """Keep an active message, and return its step."""
+        step, end = int(message[STEP]), HEADER + self._spec.classes
+        self._potentials[0, step] = message[HEADER:end]
+        self._top[0, step] = message[end:]
+        return step
+
+    def traces(self, features: Array | None = None) -> Traces:
+        """A view of the buffer. Steps that have not come yet hold stale values."""
+        top = self._top if self._spec.pooled else None
+        return Traces(self._spec, self._potentials, top, None if features is None else features[None])

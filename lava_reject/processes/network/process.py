@@ -1,0 +1,25 @@
+"""A whole network as one Process."""
+
+import math
+
+from lava.magma.core.process.ports.ports import InPort, OutPort
+from lava.magma.core.process.process import AbstractProcess
+
+from lava_reject.network import Network
+from lava_reject.processes.messages import DECISION_FIELDS
+
+
+class FastNetwork(AbstractProcess):
+    """Runs a network with the engine's kernels: no pipeline delay, and no blank steps.
+
+    Each step it takes a flat frame at `s_in`, and sends the readout's potentials out of `v_out`
+    and the spikes that enter the last synapse out of `s_out`. It returns to rest after
+    `network.steps` steps, or when `decision_in` brings a decision.
+    """
+
+    def __init__(self, network: Network) -> None:
+        super().__init__(network=network)
+        self.s_in = InPort(shape=(math.prod(network.input_shape),))
+        self.v_out = OutPort(shape=(math.prod(network.shapes[-1]),))
+        self.s_out = OutPort(shape=(math.prod(network.shapes[-2]),))
+        self.decision_in = InPort(shape=(len(DECISION_FIELDS),))

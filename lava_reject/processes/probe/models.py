@@ -1,0 +1,53 @@
+"""The probe on a CPU."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+from lava.magma.core.decorator import implements, requires
+from lava.magma.core.model.py.model import PyLoihiProcessModel
+from lava.magma.core.model.py.ports import PyInPort, PyOutPort
+from lava.magma.core.model.py.type import LavaPyType
+from lava.magma.core.resources import CPU
+from lava.magma.core.sync.protocols.loihi_protocol import LoihiProtocol
+
+from lava_reject.processes.feedback import Clock, just_decided
+from lava_reject.processes.messages import HEADER
+from lava_reject.processes.probe.process import Probe
+
+
+@implements(proc=Probe, protocol=LoihiProtocol)
+@requires(CPU)
+class ProbeModel(PyLoihiProcessModel):
+    v_in: PyInPort = LavaPyType(PyInPort.VEC_DENSE, np.int32, precision=24)
+    s_in: PyInPort = LavaPyType(PyInPort.VEC_DENSE, np.int32, precision=24)
+    decision_in: PyInPort = LavaPyType(PyInPort.VEC_DENSE, np.float64)
+    out: PyOutPort = LavaPyType(PyOutPort.VEC_DENSE, np.float64)
+    features_out: PyOutPort = LavaPyType(PyOutPort.VEC_DENSE, np.int32)
+
+    def __init__(self, proc_params: Any) -> None:
+        super().__init__(proc_params)
+        self.spec, self.summariser = proc_params["spec"], proc_params["summariser"]
+        self.clock = Clock(proc_params["interval"], proc_params["delay"])
+        self.counts = np.zeros(max(self.spec.features, 1), np.int32)
+        # Spikes reach the probe before the potentials that they cause.
+        self.waiting = deque([self.counts.copy()] * proc_params["lead"])
+
+    def run_spk(self) -> None:
+        clock, spec = self.clock, self.spec
+        clock.tick(cut=just_decided(self, clock.sample))
+        v = self.v_in.recv()
+        active = 0 <= clock.step < spec.steps
+        message = np.zeros(self.out.shape)
+        if active:
+            message[:HEADER] = 1, clock.sample, clock.step
+            end = HEADER + spec.classes
+            self.summariser.fill(v, message[HEADER:end], message[end:])
+        self.out.send(message)
+        if spec.features:
+            self.waiting.append(self.s_in.recv())
+            if clock.step == 0:
+                self.counts[:] = 0
+            self.counts += self.waiting.popleft() != 0
+            if clock.step == spec.steps - 1:
+                self.features_out.send(self.counts)

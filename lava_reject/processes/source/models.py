@@ -1,0 +1,40 @@
+"""The source on a CPU."""
+
+from typing import Any
+
+import numpy as np
+from lava.magma.core.decorator import implements, requires
+from lava.magma.core.model.py.model import PyLoihiProcessModel
+from lava.magma.core.model.py.ports import PyInPort, PyOutPort
+from lava.magma.core.model.py.type import LavaPyType
+from lava.magma.core.resources import CPU
+from lava.magma.core.sync.protocols.loihi_protocol import LoihiProtocol
+
+from lava_reject.processes.feedback import Clock, just_decided
+from lava_reject.processes.source.process import Source
+
+
+@implements(proc=Source, protocol=LoihiProtocol)
+@requires(CPU)
+class SourceModel(PyLoihiProcessModel):
+    s_out: PyOutPort = LavaPyType(PyOutPort.VEC_DENSE, np.int32, precision=24)
+    decision_in: PyInPort = LavaPyType(PyInPort.VEC_DENSE, np.float64)
+
+    def __init__(self, proc_params: Any) -> None:
+        super().__init__(proc_params)
+        self.network, self.inputs = proc_params["network"], proc_params["inputs"]
+        self.paced = proc_params["interval"] is not None
+        self.clock = Clock(proc_params["interval"] or self.network.steps)
+        self.frames = np.zeros((0, 0), np.int32)
+
+    def run_spk(self) -> None:
+        clock = self.clock
+        decided = just_decided(self, clock.sample)
+        clock.tick(cut=decided and not self.paced)
+        if clock.step == 0 and clock.sample < len(self.inputs):
+            spikes = self.network.encode(self.inputs[clock.sample : clock.sample + 1])
+            self.frames = spikes.frames(0, self.s_out.shape[0])
+        elif decided or clock.step == 0:
+            self.frames = self.frames[:0]
+        blank = clock.step >= len(self.frames)
+        self.s_out.send(np.zeros(self.s_out.shape, np.int32) if blank else self.frames[clock.step])

@@ -1,0 +1,153 @@
+"""Runs a Lava graph in a process of its own, and watches it.
+
+Lava's channels have no timeout, so one dead process hangs all the others; and a runtime leaves
+descriptors, log handlers and registries behind in the process that built it. So the caller forks
+a supervisor, which builds the runtime, passes results up a pipe, and takes everything with it
+when it ends. Each side notices the other's death through that pipe.
+"""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from multiprocessing.connection import Connection, wait
+from typing import Any, NoReturn
+
+from lava_reject.errors import InputError, RunError
+
+_HEARTBEAT = 0.1
+_GRACE = 2.0
+_START_UP = 60.0
+
+
+@contextlib.contextmanager
+def supervised(build: Callable[[], Any], timeout: float) -> Iterator[Iterator[list[Any]]]:
+    """Start the `Graph` that `build` returns, and give its results in batches, as they come.
+
+    Raises `RunError` when a process dies, or when the graph sends nothing for `timeout` seconds.
+    """
+    ours, theirs = multiprocessing.Pipe()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    pid = os.fork()
+    if pid == 0:
+        ours.close()
+        _Supervisor(theirs).main(build)
+    try:
+        theirs.close()
+        kind, content = _receive(ours, _START_UP + timeout)
+        if kind == "error":
+            raise content
+        yield _batches(ours, timeout)
+    finally:
+        _end(ours, pid)
+
+
+def _receive(pipe: Connection, timeout: float) -> tuple[str, Any]:
+    try:
+        if pipe.poll(timeout):
+            return pipe.recv()
+    except (EOFError, OSError):
+        return "error", RunError("The process that runs Lava was killed, or crashed.")
+    stuck = f"Lava made no progress for {timeout:g} s, so a process is stuck."
+    return "error", RunError(f"{stuck} If the network is that slow, raise the timeout.")
+
+
+def _batches(pipe: Connection, timeout: float) -> Iterator[list[Any]]:
+    kind, content = "alive", None
+    while kind in ("alive", "result"):
+        batch, due = [], time.monotonic() + _HEARTBEAT
+        while kind in ("alive", "result"):
+            kind, content = _receive(pipe, timeout)
+            if kind == "result":
+                batch.append(content)
+            if not pipe.poll(max(0.0, due - time.monotonic())) or time.monotonic() > due:
+                break
+        if batch:
+            yield batch
+    if kind == "error":
+        raise content
+
+
+def _end(pipe: Connection, pid: int) -> None:
+    """Let the supervisor clean up, then kill whatever is left of its process group."""
+    pipe.close()
+    deadline = time.monotonic() + _GRACE
+    try:
+        while time.monotonic() < deadline:
+            if os.waitpid(pid, os.WNOHANG)[0]:
+                break
+            time.sleep(0.002)
+    finally:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(pid, signal.SIGKILL)
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(pid, 0)
+
+
+class _Supervisor:
+    def __init__(self, pipe: Connection) -> None:
+        self._pipe = pipe
+        self._sending, self._ending = threading.Lock(), threading.Lock()
+
+    def main(self, build: Callable[[], Any]) -> NoReturn:
+        try:
+            self._isolate()
+            graph = build()
+            actors = graph.start()
+            threading.Thread(target=self._watch, args=(actors,), daemon=True).start()
+            beat = 0.0
+            self._send("alive")
+            for result in graph.results():
+                if result is not None:
+                    self._send("result", result)
+                elif time.monotonic() - beat > _HEARTBEAT:
+                    beat = time.monotonic()
+                    self._send("alive")
+            self._finish("done")
+        except InputError as error:
+            self._finish("error", error)
+        except BaseException as error:
+            cause = traceback.format_exception_only(error)[-1].strip()
+            self._finish("error", RunError(f"Lava failed: {cause}"))
+
+    def _isolate(self) -> None:
+        """Leave the terminal's process group, and forget the caller's `multiprocessing` state."""
+        os.setsid()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        sys.stdout, sys.stderr = sys.__stderr__, sys.__stderr__  # Not through a progress bar.
+        process: Any = multiprocessing.process
+        process._children = set()
+        process.current_process()._config.pop("daemon", None)
+        # Importing Lava sets the start method, and raises if one is set already.
+        multiprocessing.set_start_method(None, force=True)
+        # Lava's processes must not hold the pipe open, or the caller would not see this one die.
+        os.register_at_fork(after_in_child=self._pipe.close)
+
+    def _send(self, kind: str, content: object = None) -> None:
+        with self._sending:
+            self._pipe.send((kind, content))
+
+    def _watch(self, actors: dict[Any, str]) -> None:
+        ready = wait([self._pipe, *(actor.sentinel for actor in actors)])
+        for actor, name in actors.items():
+            if actor.sentinel in ready:
+                failure = actor.exception
+                cause = f"failed: {failure[0]!r}" if failure else "was killed, or crashed"
+                self._finish("error", RunError(f"Lava's {name} process {cause}."))
+        self._finish("done")
+
+    def _finish(self, kind: str, content: object = None) -> NoReturn:
+        self._ending.acquire()  # Only the first thread to arrive reports.
+        try:
+            for child in multiprocessing.active_children():
+                child.kill()
+                multiprocessing.Process.join(child)
+            self._send(kind, content)
+        finally:
+            os._exit(0)

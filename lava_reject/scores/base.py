@@ -1,0 +1,79 @@
+"""What every score provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from lava_reject.arrays import Array, check_integer
+from lava_reject.errors import InputError
+from lava_reject.logs import TraceSpec
+from lava_reject.risk import RiskCoverage
+from lava_reject.scores.evidence import Evidence, silent
+
+METRICS = ("adapted", "cosine", "euclidean", "chebyshev")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How scores are fitted."""
+
+    seed: int = 0
+    budget: int = 5000  # NGOpt's evaluations.
+    window: int = 10  # The paper's L_p: the last steps and top ranks that its rank scores read.
+    bins: int = 10  # The paper's T_g.
+    features: bool = True  # Whether neighbours may be sought on the last hidden layer.
+    metric: str = "adapted"  # Cosine, after evening out the spread within each class.
+    dimensions: int = 96  # Longer vectors are projected onto this many principal components.
+    homogeneity: int | None = None  # W, to make `knn` the talk's rule.
+
+    def __post_init__(self) -> None:
+        check_integer("seed", self.seed, 0, 2**32 - 1)
+        for name in ("budget", "window", "bins", "dimensions"):
+            check_integer(name, getattr(self, name), 1)
+        if self.homogeneity is not None:
+            check_integer("homogeneity", self.homogeneity, 1)
+        if self.metric not in METRICS:
+            raise InputError(f"metric must be one of {', '.join(METRICS)}; got {self.metric!r}.")
+
+
+class Score(ABC):
+    """Turns traces into confidences; higher is always safer. Subclasses are frozen dataclasses.
+
+    A row's confidence must not depend on the rest of its batch, to the last bit: that is what
+    makes live decisions equal offline ones. So avoid BLAS on floats.
+    """
+
+    learns: ClassVar[bool] = False  # Whether `fit` reads labelled rows.
+    simple: ClassVar[bool] = True  # Whether it fits one number at most, so that few rows will do.
+    searches: ClassVar[bool] = False  # Whether `fit` runs NGOpt, and so takes seconds.
+
+    @classmethod
+    def obstacle(cls, spec: TraceSpec) -> str | None:
+        """Why the score does not apply to such traces, if it does not."""
+        return None
+
+    @classmethod
+    def fit(cls, evidence: Evidence, settings: Settings) -> "Score":
+        return cls()
+
+    @abstractmethod
+    def confidence(self, evidence: Evidence) -> Array:
+        """A finite number for each row."""
+
+    @property
+    def uses_features(self) -> bool:
+        return False
+
+    @property
+    def uses_ranks(self) -> bool:
+        return False
+
+    def curve(self, evidence: Evidence) -> RiskCoverage:
+        """How well it ranks labelled rows."""
+        return RiskCoverage.of(self.ranking(evidence), evidence.wrong)
+
+    def ranking(self, evidence: Evidence) -> Array:
+        """The confidences, with silent rows below all others: they are always rejected."""
+        return np.where(evidence[silent], -np.inf, self.confidence(evidence))

@@ -1,0 +1,90 @@
+"""The few numbers per sample that scores are computed from."""
+
+from collections.abc import Callable, Hashable, Iterator
+from copy import copy
+from typing import Any, Protocol
+
+import numpy as np
+
+from lava_reject.arrays import Array
+from lava_reject.logs import ProbeLog, Traces
+from lava_reject.parallel import in_threads
+
+
+class Measure(Hashable, Protocol):
+    """Reduces each trace of a batch to a row, whatever else is in the batch.
+
+    One that reads `traces.features` has a true attribute `reads_features`.
+    """
+
+    def __call__(self, traces: Traces) -> Array: ...
+
+
+def predicted(traces: Traces) -> Array:
+    return traces.predicted
+
+
+def silent(traces: Traces) -> Array:
+    return traces.silent
+
+
+def last_step(traces: Traces) -> Array:
+    return traces.potentials[:, -1].astype(np.float64)
+
+
+class Evidence:
+    """Some rows of a log, or a batch of traces. `evidence[measure]` has a row for each.
+
+    A measure is taken once, chunk by chunk, so scores share the work and no trace stays in memory.
+    """
+
+    def __init__(self, source: ProbeLog | Traces) -> None:
+        self.source, self.spec = source, source.spec
+        self.rows: Array | slice = slice(None)
+        # Builds, once, the reference for scores that seek neighbours. See `with_reference`.
+        self.reference: Callable[[], Any] | None = None
+        self._taken: dict[Measure, Array] = {}
+
+    def __len__(self) -> int:
+        return len(self.source) if isinstance(self.rows, slice) else len(self.rows)
+
+    def __getitem__(self, measure: Measure) -> Array:
+        if measure not in self._taken:
+            features = getattr(measure, "reads_features", False)
+            apply = in_threads if features and isinstance(self.source, ProbeLog) else map
+            parts = apply(measure, self.everything().chunks(features))
+            self.provide(measure, np.concatenate(list(parts)))
+        return self._taken[measure][self.rows]
+
+    def take(self, rows: Array) -> "Evidence":
+        """A view of some of these rows, given in rising order."""
+        part = copy(self)
+        part.rows = rows if isinstance(self.rows, slice) else self.rows[rows]
+        return part
+
+    def everything(self) -> "Evidence":
+        """A view of all rows of the source."""
+        whole = copy(self)
+        whole.rows = slice(None)
+        return whole
+
+    def provide(self, measure: Measure, values: Array) -> None:
+        """Set a measure's values for every row of the source."""
+        self._taken[measure] = values
+
+    def chunks(self, features: bool = False) -> Iterator[Traces]:
+        """The traces of these rows, a bounded amount at a time."""
+        if isinstance(self.source, Traces):
+            yield self.source if isinstance(self.rows, slice) else self.source[self.rows]
+        else:
+            rows = None if isinstance(self.rows, slice) else self.rows
+            yield from self.source.chunks(rows, features=features)
+
+    @property
+    def labels(self) -> Array:
+        assert isinstance(self.source, ProbeLog)
+        return self.source.require_labels("fitting or comparing scores")[self.rows]
+
+    @property
+    def wrong(self) -> Array:
+        return self[predicted] != self.labels

@@ -1,0 +1,48 @@
+"""Weighted sums that do not depend on the batch, as BLAS's do in their last bits."""
+
+import numpy as np
+
+from lava_reject.arrays import Array
+from lava_reject.jit import kernel
+
+
+def weighted_sums(rows: Array, weights: Array) -> Array:
+    """`rows @ weights`. It is fastest when `rows` is in Fortran order."""
+    return _sum_columns(np.ascontiguousarray(rows.T), np.ascontiguousarray(weights, np.float64))
+
+
+@kernel
+def _sum_columns(columns: Array, weights: Array) -> Array:
+    sums = np.zeros(columns.shape[1])
+    for start in range(0, len(sums), 2048):
+        block = sums[start : start + 2048]
+        for number in range(len(weights)):
+            column, weight = columns[number, start : start + 2048], weights[number]
+            for row in range(len(block)):
+                block[row] += weight * column[row]
+    return sums
+
+
+def transform(rows: Array, matrix: Array) -> Array:
+    """`rows @ matrix` in float32. Zeros in `rows`, as spike counts have, cost nothing."""
+    return _transform(np.ascontiguousarray(rows, np.float32), np.ascontiguousarray(matrix, np.float32))
+
+
+@kernel
+def _transform(rows: Array, matrix: Array) -> Array:
+    result = np.zeros((len(rows), matrix.shape[1]), np.float32)
+    used = np.zeros(len(matrix) + 1, np.uint64)
+    for number in range(len(rows)):
+        row, sums, count = rows[number], result[number], 0
+        for column in range(len(row)):
+            used[count] = column
+            count += row[column] != 0
+        for first in range(0, count - 3, 4):  # Four at a time, to load and store `sums` less.
+            a, b, c, d = used[first], used[first + 1], used[first + 2], used[first + 3]
+            wa, wb, wc, wd = row[a], row[b], row[c], row[d]
+            for k in range(len(sums)):
+                sums[k] += (wa * matrix[a, k] + wb * matrix[b, k]) + (wc * matrix[c, k] + wd * matrix[d, k])
+        for column in used[count - count % 4 : count]:
+            for k in range(len(sums)):
+                sums[k] += row[column] * matrix[column, k]
+    return result

@@ -1,0 +1,175 @@
+"""Labelled samples to compare with, and what a sample's nearest ones say about its label."""
+
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from lava_reject.arrays import Array
+from lava_reject.errors import InputError
+from lava_reject.jit import kernel
+from lava_reject.logs import ProbeLog, Traces
+from lava_reject.scores.base import Settings
+from lava_reject.scores.evidence import Evidence
+from lava_reject.scores.neighbours import opinion
+from lava_reject.scores.neighbours.opinion import Opinion
+from lava_reject.scores.neighbours.space import Coder, Projection
+
+COLUMNS = (
+    "distance ratio",  # Log of the nearest other-class distance over the nearest same-class one.
+    "weighted vote",  # Log-odds of the predicted class, with nearer neighbours counting more.
+    "agreement of 5 neighbours",
+    "agreement of 10 neighbours",
+    "agreement of all neighbours",
+    "nearest distance",
+    "second opinion",
+    "homogeneous neighbours",  # How many of the nearest, in a row, carry the predicted class.
+)
+RATIO, VOTE, OPINION, HOMOGENEOUS = 0, 1, 6, 7
+_NEIGHBOURS = 50
+_SAMPLE = 8000  # Rows that fit the projection.
+_MOST_TRAINING = 200_000  # Rows that fit the metric and the second opinion.
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """As a measure, it gives `COLUMNS`."""
+
+    reads_features: bool  # Otherwise it compares the last potentials.
+    projection: Projection
+    coder: Coder
+    chebyshev: bool
+    codes: Array
+    labels: Array
+    neighbours: int
+    opinion: Opinion | None = None
+
+    def __call__(self, traces: Traces, leave_out: Array | None = None) -> Array:
+        """`leave_out` gives each sample's own place in the reference, where it has one."""
+        points, predicted = self.projection(_vectors(traces, self.reads_features)), traces.predicted
+        wanted = min(self.neighbours + (leave_out is not None), len(self.labels))
+        distances, places = self.search(self.coder(points), wanted)
+        own = np.full(len(points), -1) if leave_out is None else leave_out
+        rows = _poll(distances, places, self.labels, predicted, own, self.neighbours)
+        if self.opinion is not None:
+            rows[:, OPINION] = self.opinion.margin(points, predicted)
+        return rows
+
+    def search(self, codes: Array, count: int) -> tuple[Array, Array]:
+        """The distances to the `count` nearest samples, and their places. Ties go to the first."""
+        import faiss
+
+        # OpenMP's threads do not survive a fork, and Lava's rejector is a forked process.
+        threads = faiss.omp_get_max_threads()
+        faiss.omp_set_num_threads(1)
+        try:
+            distances, places = self._index.search(codes, count)
+        finally:
+            faiss.omp_set_num_threads(threads)
+        return distances if self.chebyshev else np.sqrt(distances), places
+
+    @cached_property
+    def _index(self) -> Any:
+        import faiss
+
+        index = faiss.IndexFlat(self.codes.shape[1], faiss.METRIC_Linf if self.chebyshev else faiss.METRIC_L2)
+        index.add(self.codes.astype(np.float32))
+        return index
+
+
+def with_reference(evidence: Evidence, log: ProbeLog | None, settings: Settings) -> Evidence:
+    """These rows, able to seek neighbours in `log`; or else among themselves, each left out."""
+    if log is not None:
+        log.require_labels("a reference")
+        if reason := evidence.spec.mismatch(log.spec):
+            raise InputError(f"The traces in {log} cannot be the reference: {reason}.")
+
+    @cache
+    def build() -> Reference:
+        source = evidence if log is None else Evidence(log)
+        features = bool(settings.features and evidence.spec.features and source.spec.features)
+        reference = _build(source, features, log is not None, settings)
+        if log is None:
+            evidence.provide(reference, _leaving_out(reference, evidence))
+        return reference
+
+    view = evidence.take(np.arange(len(evidence)))
+    view.reference = build
+    return view
+
+
+def _vectors(traces: Traces, features: bool) -> Array:
+    if not features:
+        return traces.potentials[:, -1]
+    assert traces.features is not None
+    return traces.features
+
+
+def _build(source: Evidence, features: bool, separate: bool, settings: Settings) -> Reference:
+    """A second opinion would be too sure of the rows that trained it, so it needs `separate` ones."""
+    random, labels = np.random.default_rng(settings.seed), source.labels
+
+    def some(count: int) -> Array:
+        return np.sort(random.permutation(len(source))[:count])
+
+    chunks = source.take(some(_SAMPLE)).chunks(features)
+    sample = np.concatenate([_vectors(chunk, features) for chunk in chunks], dtype=np.float32)
+    dimensions = max(settings.dimensions, opinion.DIMENSIONS * separate)
+    if sample.shape[1] > settings.dimensions:
+        dimensions = min(dimensions, sample.shape[1] - 1)  # The codes take the first components.
+    projection = Projection.fit(sample, dimensions, settings.metric != "cosine", settings.seed)
+    chunks = source.chunks(features)
+    points = np.concatenate([projection(_vectors(chunk, features), exact=False) for chunk in chunks])
+    rows = some(_MOST_TRAINING)
+    coder = Coder.fit(points[rows], labels[rows], settings.metric, settings.dimensions)
+    reference = Reference(
+        reads_features=features,
+        projection=projection,
+        coder=coder,
+        chebyshev=settings.metric == "chebyshev",
+        codes=coder(points).astype(np.int16),
+        labels=labels.astype(np.int32),
+        neighbours=max(_NEIGHBOURS, settings.homogeneity or 0),
+    )
+    if not separate:
+        return reference
+    trained = Opinion.fit(points[rows], labels[rows], source.spec.classes, settings.seed)
+    return replace(reference, opinion=trained)
+
+
+def _leaving_out(reference: Reference, members: Evidence) -> Array:
+    """The measure on all rows of a log, of which `members` make up the reference."""
+    places = np.full(len(members.source), -1)
+    places[members.rows] = np.arange(len(members))
+    parts, start = [], 0
+    for chunk in members.everything().chunks(reference.reads_features):
+        parts.append(reference(chunk, places[start : start + len(chunk)]))
+        start += len(chunk)
+    return np.concatenate(parts)
+
+
+@kernel
+def _poll(distances: Array, places: Array, labels: Array, predicted: Array, own: Array, most: int) -> Array:
+    rows = np.zeros((len(places), len(COLUMNS)))
+    for sample in range(len(places)):
+        row, seen, agreeing = rows[sample], 0, 0
+        same = other = nearest = distance = np.inf
+        votes_for = votes_against = 1e-3
+        for rank in range(places.shape[1]):
+            if places[sample, rank] == own[sample] or seen == most:
+                continue
+            distance = distances[sample, rank] + 1.0  # Codes cannot tell shorter distances apart.
+            nearest = min(nearest, distance)
+            vote = np.exp(-10 * (distance / nearest - 1))
+            seen += 1
+            if labels[places[sample, rank]] == predicted[sample]:
+                same, votes_for, agreeing = min(same, distance), votes_for + vote, agreeing + 1
+            else:
+                other, votes_against = min(other, distance), votes_against + vote
+            row[HOMOGENEOUS] += agreeing == seen
+            row[2], row[3] = agreeing if seen <= 5 else row[2], agreeing if seen <= 10 else row[3]
+        if seen:  # A kind that is not among the neighbours is farther than the last of them.
+            row[RATIO] = np.log(min(other, 1.1 * distance) / min(same, 1.1 * distance))
+            row[VOTE], row[4], row[5] = np.log(votes_for / votes_against), agreeing, nearest
+    return rows
