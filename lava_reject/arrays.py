@@ -13,7 +13,11 @@ Array = NDArray[Any]
 
 def check_integer(name: str, value: object, low: int, high: int | None = None) -> None:
     """Raise unless `value` is an integer from `low` to `high`."""
-    if not isinstance(value, Integral) or int(value) < low or (high is not None and int(value) > high):
+    if (
+        not isinstance(value, Integral)
+        or int(value) < low
+        or (high is not None and int(value) > high)
+    ):
         allowed = f"at least {low}" if high is None else f"from {low} to {high}"
         raise InputError(f"{name} must be an integer {allowed}; got {value!r}.")
 

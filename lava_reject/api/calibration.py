@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arrays import Array, integers
 from lava_reject.calibration.certified import certified_policy, refusal
 from lava_reject.calibration.early_exit import plan_stopping
 from lava_reject.calibration.rows import Rows, unseen_rows
 from lava_reject.calibration.rules import Rules, Thresholds, threshold_for
 from lava_reject.calibration.selection import fit_score
+from lava_reject.data.dataset import row_span
 from lava_reject.errors import InputError, NotCertifiableError
 from lava_reject.files import PathLike, check_output
 from lava_reject.logs import ProbeLog
@@ -59,20 +60,27 @@ def calibrate(
     reference: ProbeLog | PathLike | None = None,
     early_exit: bool = False,
     max_loss: float | str = 0.02,
+    rows: slice | str | Array | None = None,
     seed: int = 0,
     **settings: object,
 ) -> Calibration:
     """Make a policy that certifies a `risk`, or that answers a `coverage` with no promise.
 
     With `early_exit` it may decide at any step, and aims to give up at most `max_loss` of coverage
-    for that. `settings` are further fields of `Settings`. Raises `NotCertifiableError`, and writes
+    for that. `rows` limits it to part of the log. `settings` are further fields of `Settings`. Raises `NotCertifiableError`, and writes
     nothing, when no rule passes.
     """
     if (risk is None) == (coverage is None):
         raise InputError("Give either a risk, such as 1%, or a coverage, such as 90%.")
     if early_exit and risk is None:
-        raise InputError("Early exit trades steps against coverage at a fixed risk, so give a risk.")
-    target = parse_share("risk", risk) if coverage is None else parse_share("coverage", coverage, whole=True)
+        raise InputError(
+            "Early exit trades steps against coverage at a fixed risk, so give a risk."
+        )
+    target = (
+        parse_share("risk", risk)
+        if coverage is None
+        else parse_share("coverage", coverage, whole=True)
+    )
     confidence, max_loss = parse_share("confidence", confidence), parse_share("max_loss", max_loss)
     options = Settings(seed, **settings)  # type: ignore[arg-type]
     log = ProbeLog.open(log)
@@ -86,14 +94,17 @@ def calibrate(
     if learns:
         log.require_labels("certifying a risk" if risk is not None else f"fitting {score}")
 
-    usable = Rows.shuffled(log, unseen_rows(log, reference), seed)
+    offered = _offered(rows, len(log))
+    usable = Rows.shuffled(log, unseen_rows(log, offered, reference), seed)
     unit = "rows" if log.groups is None else "groups"
     share = _SIMPLE_FITTING_SHARE if kind and kind.simple and not early_exit else _FITTING_SHARE
     if learns and usable.units < 2:
         if risk is None:
             raise InputError(f"Fitting {score} takes at least two {unit}, and {log} has one.")
         needed = fewest_answers(target, 1 - confidence) / (1 - share)
-        raise NotCertifiableError(f"{refusal(target, confidence)}: it would take about {needed:,.0f} {unit}.")
+        raise NotCertifiableError(
+            f"{refusal(target, confidence)}: it would take about {needed:,.0f} {unit}."
+        )
     fitting, checking = usable[usable.rows < 0], usable
     if learns:
         fitting, checking = usable.split(min(round(share * len(usable)), _MOST_FITTING_ROWS))
@@ -102,7 +113,9 @@ def calibrate(
     planning = with_reference(everything.take(fitting.rows), reference, options)
     name, fitted = fit_score(score, planning, fitting, options)
     used = log.ids[usable.rows] if reference is None else np.r_[log.ids[usable.rows], reference.ids]
-    policy = Policy(name, fitted, np.inf, log.spec, used_ids=np.unique(used), operations=_operations(log))
+    policy = Policy(
+        name, fitted, np.inf, log.spec, used_ids=np.unique(used), operations=_operations(log)
+    )
     if risk is None:
         policy = threshold_for(policy, everything.take(checking.rows), target)
     else:
@@ -112,10 +125,20 @@ def calibrate(
             if early_exit
             else Thresholds.plan(policy, planning)
         )
-        policy = certified_policy(rules, planning, certifying, target, confidence, (usable.units, unit))
+        policy = certified_policy(
+            rules, planning, certifying, target, confidence, (usable.units, unit)
+        )
     if output is not None:
         policy.save(output)
-    return _summary(policy, everything.take(checking.rows), len(fitting), len(log) - len(usable))
+    return _summary(
+        policy, everything.take(checking.rows), len(fitting), len(offered) - len(usable)
+    )
+
+
+def _offered(rows: slice | str | Array | None, total: int) -> Array:
+    if rows is None or isinstance(rows, slice | str):
+        return np.arange(total)[row_span(slice(None) if rows is None else rows, total)]
+    return np.unique(integers("rows", rows, 0, total - 1, np.int64))
 
 
 def _operations(log: ProbeLog) -> Array | None:

@@ -76,7 +76,11 @@ def compare(
     names = _names(scores, log, folds)
     everyone = np.arange(len(log))
     if folds > 1:
-        everyone = first_occurrences(log, everyone) if reference is None else unseen_rows(log, reference)
+        everyone = (
+            first_occurrences(log, everyone)
+            if reference is None
+            else unseen_rows(log, everyone, reference)
+        )
     rows = Rows.shuffled(log, everyone, seed)
     if rows.units < folds:
         unit = "rows" if log.groups is None else "groups"
@@ -101,10 +105,14 @@ def compare(
         for name in tried:
             chosen, score = fitted[name, fold]
             rankings[name] = score.ranking(held_out)
-            results[name].append(Fold(chosen, score, score.curve(view), RiskCoverage.of(rankings[name], wrong)))
+            results[name].append(
+                Fold(chosen, score, score.curve(view), RiskCoverage.of(rankings[name], wrong))
+            )
         for name, areas in resampled_aurcs(rankings, wrong, own.groups, random).items():
             draws[name].append(areas)
-    summaries = {name: _summarise(results[name], draws[name], draws.get(BASELINE)) for name in names}
+    summaries = {
+        name: _summarise(results[name], draws[name], draws.get(BASELINE)) for name in names
+    }
     return Comparison(len(rows), float(evidence.take(rows.rows).wrong.mean()), summaries)
 
 
@@ -154,5 +162,7 @@ def _summarise(folds: list[Fold], draws: list[Array], baseline: list[Array] | No
         low, high = np.quantile(np.mean(draws, axis=0) - np.mean(baseline, axis=0), [0.025, 0.975])
         interval = float(low), float(high)
     areas = ("aurc", "excess_aurc", "augrc", "rc_area")
-    means = {area: float(np.mean([getattr(fold.held_out, area) for fold in folds])) for area in areas}
+    means = {
+        area: float(np.mean([getattr(fold.held_out, area) for fold in folds])) for area in areas
+    }
     return ScoreResult(**means, versus_softmax=interval, folds=tuple(folds))

@@ -82,7 +82,10 @@ def evaluate(
         return made, (traces.operations[later].sum(), traces.operations.sum())
 
     parts, operations = [], np.zeros(2, np.int64)
-    with write_decisions(decisions, log.first_row) as append, progress("Deciding", len(log)) as advance:
+    with (
+        write_decisions(decisions, log.first_row) as append,
+        progress("Deciding", len(log)) as advance,
+    ):
         for made, counts in in_threads(decide, log.chunks(features=loaded.uses_features)):
             parts.append(made)
             operations += counts

@@ -56,7 +56,11 @@ def record(
                 span = slice(log.samples, log.samples + len(traces))
                 part, (ids, trained_on) = data.take(span), job.identify(span)
                 log.append(
-                    traces, labels=part.labels, groups=part.groups, input_ids=ids, trained_on=trained_on
+                    traces,
+                    labels=part.labels,
+                    groups=part.groups,
+                    input_ids=ids,
+                    trained_on=trained_on,
                 )
                 right += int((traces.predicted == part.labels).sum())
                 advance(len(traces))

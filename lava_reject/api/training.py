@@ -52,7 +52,9 @@ def train(
     folder = Path(output)
     folder.mkdir(parents=True, exist_ok=True)
     trainer, ids = Trainer(recipe, images, data.labels, seed), row_ids(images)
-    checkpoints = Checkpoints(folder, archive.digest((recipe.model_dump_json(), ids, data.labels, seed)))
+    checkpoints = Checkpoints(
+        folder, archive.digest((recipe.model_dump_json(), ids, data.labels, seed))
+    )
     epochs = sum(section.epochs for section in recipe.hidden) + recipe.readout.epochs
     with checkpoints.saving_on_interrupt(), progress("Training", epochs) as advance:
         network = replace(trainer.run(checkpoints, advance), training_ids=ids)

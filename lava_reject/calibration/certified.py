@@ -12,7 +12,12 @@ from lava_reject.scores import Evidence
 
 
 def certified_policy(
-    rules: Rules, planning: Evidence, certifying: Evidence, risk: float, confidence: float, size: tuple[int, str]
+    rules: Rules,
+    planning: Evidence,
+    certifying: Evidence,
+    risk: float,
+    confidence: float,
+    size: tuple[int, str],
 ) -> Policy:
     """The passing rule that answers most. `size` is the whole log's, in rows or in groups."""
     expected = (count * len(certifying) / len(planning) for count in rules.counts(planning))
@@ -20,7 +25,9 @@ def certified_policy(
     accepted, errors = rules.counts(certifying)
     rule = certificate.certify(accepted, errors, levels, risk)
     if rule is not None:
-        proof = Certificate(risk, confidence, len(certifying), int(accepted[rule]), int(errors[rule]))
+        proof = Certificate(
+            risk, confidence, len(certifying), int(accepted[rule]), int(errors[rule])
+        )
         return replace(rules.policy(rule), certificate=proof)
 
     lowest = certificate.lowest_risk(accepted, errors, confidence)

@@ -4,7 +4,8 @@ import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import bdtrik, expit
+from scipy.special import bdtrik, expit, logit
+from scipy.stats import rankdata
 
 from lava_reject.arrays import Array
 from lava_reject.calibration.rules import ANSWER_ALL, Thresholds
@@ -32,7 +33,9 @@ class StoppingRules:
         totals, start = np.zeros((len(self.rules), 2), np.int64), 0
         for chunk in evidence.chunks():
             rows = slice(start, start := start + len(chunk))
-            outlook = np.stack([self.early.outlook(chunk, step) for step in range(len(self.early.safety))], -1)
+            outlook = np.stack(
+                [self.early.outlook(chunk, step) for step in range(len(self.early.safety))], -1
+            )
             wrong = chunk.potentials.argmax(axis=2) != labels[rows, None]
             for total, (answer_at, reject_under, threshold) in zip(totals, self.rules, strict=True):
                 step, answered = _stop(*outlook, answer_at, reject_under)
@@ -47,14 +50,21 @@ class StoppingRules:
 
 
 def plan_stopping(
-    base: Policy, evidence: Evidence, certifying: int, risk: float, confidence: float, max_loss: float
+    base: Policy,
+    evidence: Evidence,
+    certifying: int,
+    risk: float,
+    confidence: float,
+    max_loss: float,
 ) -> StoppingRules:
     """Find the rule with the fewest steps that gives up at most `max_loss` of coverage.
 
     The sequence moves all three of its thresholds together, to either side of it.
     """
     steps = evidence.spec.steps
-    evidence = evidence.take(np.arange(0, len(evidence), -(-len(evidence) * steps // _MOST_STEP_ROWS)))
+    evidence = evidence.take(
+        np.arange(0, len(evidence), -(-len(evidence) * steps // _MOST_STEP_ROWS))
+    )
     prefixes, wrong = _prefixes(evidence)
     usable = ~np.isnan(prefixes[:, :, 0])
     ranking = base.score.ranking(evidence)
@@ -67,10 +77,14 @@ def plan_stopping(
 
     safety_models, safety = fit(~wrong)
     # Counting errors alone is noisy, as few are allowed. So the models' expectation counts half.
-    blame = (wrong + expit(-np.nan_to_num(safety))) / 2
-    blame[:, -1] = wrong[:, -1]
+    standing = np.column_stack([safety[:, -1], logit(rankdata(ranking) / (len(ranking) + 1))])
+    final = fit_log_odds(standing[usable[:, -1]], ~wrong[usable[:, -1], -1])
+    expected = expit(-np.nan_to_num(np.column_stack([safety[:, :-1], log_odds(standing, final)])))
+    blame = (wrong + expected) / 2
     ledger = _Ledger(ranking, blame, certifying, risk, confidence)
-    full, threshold = ledger.best(np.full(len(ranking), steps - 1), np.zeros(len(ranking), np.bool_))
+    full, threshold = ledger.best(
+        np.full(len(ranking), steps - 1), np.zeros(len(ranking), np.bool_)
+    )
     hope_models, hope = fit(np.repeat((ranking >= threshold)[:, None], steps, axis=1))
 
     best = (np.inf, np.inf, -np.inf, threshold)
@@ -93,7 +107,9 @@ def plan_stopping(
 
     shift = strictness(thresholds) - strictness(threshold)
     rules = np.column_stack([best[1] + shift, best[2] + shift.clip(max=0), thresholds])
-    return StoppingRules(base, EarlyExit(safety_models[:-1], hope_models[:-1], evidence.spec.pooled), rules)
+    return StoppingRules(
+        base, EarlyExit(safety_models[:-1], hope_models[:-1], evidence.spec.pooled), rules
+    )
 
 
 def _prefixes(evidence: Evidence) -> tuple[Array, Array]:
@@ -109,7 +125,9 @@ def _prefixes(evidence: Evidence) -> tuple[Array, Array]:
 class _Ledger:
     """Predicts the coverage that the certifying rows will allow."""
 
-    def __init__(self, ranking: Array, blame: Array, certifying: int, risk: float, confidence: float) -> None:
+    def __init__(
+        self, ranking: Array, blame: Array, certifying: int, risk: float, confidence: float
+    ) -> None:
         self._order = np.argsort(-ranking, kind="stable")
         self._ranking, self._blame = ranking[self._order], blame[self._order]
         rows = len(ranking)

@@ -59,22 +59,22 @@ class Rows:
         return self[np.sort(order[(starts + drawn)[drawn < sizes]])]
 
 
-def unseen_rows(log: ProbeLog, reference: ProbeLog | None) -> Array:
+def unseen_rows(log: ProbeLog, rows: Array, reference: ProbeLog | None) -> Array:
     """The rows that are neither training nor reference rows, with each repeated input once."""
-    unseen = ~log.trained_on
+    unseen = ~log.trained_on[rows]
     if not unseen.any():
         raise InputError(
             f"{log} holds only samples that the network was trained on, where it errs less than it "
             "will in use. Record held-out samples, and pass this log as the reference."
         )
     if reference is not None:
-        unseen &= ~np.isin(log.ids, reference.ids)
+        unseen &= ~np.isin(log.ids[rows], reference.ids)
     if not unseen.any():
         raise InputError(
             f"Every usable row of {log} is also in the reference, so each would be its own "
             "neighbour. Leave out the reference, or record other samples."
         )
-    return first_occurrences(log, np.flatnonzero(unseen))
+    return first_occurrences(log, rows[unseen])
 
 
 def first_occurrences(log: ProbeLog, rows: Array) -> Array:

@@ -1,10 +1,11 @@
 """Fitting a score by name, and `auto`, which picks one by cross-validation."""
 
 import numpy as np
+from scipy.stats import rankdata
 
+from lava_reject.arrays import Array
 from lava_reject.calibration.rows import Rows
 from lava_reject.risk import RiskCoverage
-from lava_reject.risk.bootstrap import resampled_aurcs
 from lava_reject.scores import Evidence, Score, Settings
 from lava_reject.scores.registry import AUTO, score_class
 
@@ -12,7 +13,6 @@ _SIMPLE = ("margin", "softmax-scaled", "pnorm")
 _FITTED = "fused"
 _FOLDS = 5
 _FEWEST_ERRORS = 10
-_CLEAR_WIN = 0.8  # The share of resamples in which a fitted score must beat the best simple one.
 
 
 def fit_score(name: str, evidence: Evidence, rows: Rows, settings: Settings) -> tuple[str, Score]:
@@ -37,6 +37,13 @@ def _select(evidence: Evidence, rows: Rows, settings: Settings) -> str:
         for others, own in folds:
             confidence[own] = kind.fit(evidence.take(others), settings).ranking(evidence.take(own))
     simple = min(_SIMPLE, key=lambda name: RiskCoverage.of(held_out[name], wrong).aurc)
-    pair = {name: held_out[name] for name in (simple, _FITTED)}
-    areas = resampled_aurcs(pair, wrong, rows.groups, np.random.default_rng(settings.seed))
-    return _FITTED if (areas[_FITTED] < areas[simple]).mean() >= _CLEAR_WIN else simple
+    return _FITTED if _clearly_better(held_out[_FITTED], held_out[simple], wrong) else simple
+
+
+def _clearly_better(challenger: Array, holder: Array, wrong: Array) -> bool:
+    """Whether it ranks the errors lower, by more than one standard error of the paired difference.
+
+    AURC itself hangs on the few errors near the top, and is too noisy to test.
+    """
+    drops = (rankdata(holder) - rankdata(challenger))[wrong]
+    return bool(drops.mean() > drops.std() / np.sqrt(len(drops)))

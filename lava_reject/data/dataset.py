@@ -29,7 +29,9 @@ class Dataset:
     def __post_init__(self) -> None:
         inputs = np.asarray(self.inputs)
         if inputs.ndim < 2 or not inputs.size:
-            raise InputError(f"inputs must be shaped (samples, ...), not empty; got {inputs.shape}.")
+            raise InputError(
+                f"inputs must be shaped (samples, ...), not empty; got {inputs.shape}."
+            )
         object.__setattr__(self, "inputs", inputs)
         if self.labels is not None:
             object.__setattr__(self, "labels", class_labels(self.labels, len(inputs)))
@@ -43,13 +45,14 @@ class Dataset:
         """The rows from A up to, but not including, B: `"A:B"` or a slice."""
         if rows is None:
             return self
-        span = _span(rows, len(self))
+        span = row_span(rows, len(self))
         parts = {"inputs": self.inputs, "labels": self.labels, "groups": self.groups}
         taken = {name: part[span] for name, part in parts.items() if part is not None}
         return replace(self, first_row=self.first_row + span.start, **taken)
 
 
-def _span(rows: slice | str, total: int) -> slice:
+def row_span(rows: slice | str, total: int) -> slice:
+    """Check a run of rows, given as `"A:B"` or a slice."""
     if isinstance(rows, str):
         try:
             start, stop = (int(end) if end.strip() else None for end in rows.split(":"))

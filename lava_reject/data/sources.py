@@ -11,7 +11,9 @@ from lava_reject.errors import InputError
 from lava_reject.files import PathLike, reading
 
 
-def load_data(source: Dataset | PathLike, *, split: str = "test", download: bool = False) -> Dataset:
+def load_data(
+    source: Dataset | PathLike, *, split: str = "test", download: bool = False
+) -> Dataset:
     """Open `mnist:test`, `mnist:train`, a folder in MNIST's format, or an `.npz` with `inputs`.
 
     A folder gives its `split`, unless it is written as `FOLDER:train` or `FOLDER:test`.

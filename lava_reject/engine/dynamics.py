@@ -79,7 +79,9 @@ def deliver(program: Program, state: State, layer: Any, spikes: Array, values: A
 
 
 @inner
-def _deliver_sparse(program: Program, state: State, graded: int, spikes: Array, values: Array) -> None:
+def _deliver_sparse(
+    program: Program, state: State, graded: int, spikes: Array, values: Array
+) -> None:
     for event in range(len(spikes)):
         source = at(spikes[event])
         value = values[event] if graded else 1
@@ -113,7 +115,12 @@ def fire(program: Program, state: State, layer: Any, sample: int) -> int:
     """
     us, vs, spent = state.u[sample], state.v[sample], state.spent[sample]
     left, right, threshold = layer.left, layer.right, layer.threshold
-    restless, fire_once, keep_u, keep_v = layer.restless, layer.fire_once, layer.keep_u, layer.keep_v
+    restless, fire_once, keep_u, keep_v = (
+        layer.restless,
+        layer.fire_once,
+        layer.keep_u,
+        layer.keep_v,
+    )
     end = layer.stop // LANES
     count = 0
     for first in range(layer.start // LANES, end, LANES):

@@ -70,7 +70,9 @@ def compile_program(network: Network) -> Program:
     shapes = network.shapes
     sizes = [math.prod(grid(shape)) for shape in shapes[1:]]
     # Layers start on a whole vector of the flags that mark touched vectors.
-    bounds = np.cumsum([0] + [LANES * padded(-(-n // LANES)) for n in [math.prod(shapes[0]), *sizes]])
+    bounds = np.cumsum(
+        [0] + [LANES * padded(-(-n // LANES)) for n in [math.prod(shapes[0]), *sizes]]
+    )
     layers = np.zeros(len(sizes), LAYER)
     fanout = np.zeros((bounds[-1], 4), np.int32)
     bias = aligned_zeros(bounds[-1], np.int32)

@@ -28,7 +28,9 @@ class Readout(NamedTuple):
         sites, width = grid(shape)
         neurons = sites * len(classes)
         ranks = min(RANKS, neurons) if neurons > classes.max() + 1 else 0
-        return cls(np.array(classes, np.int32), sites, np.zeros(width, np.int32), np.zeros(ranks, np.int64))
+        return cls(
+            np.array(classes, np.int32), sites, np.zeros(width, np.int32), np.zeros(ranks, np.int64)
+        )
 
     def spec(self, steps: int, features: int) -> TraceSpec:
         """The traces that this readout gives."""

@@ -66,7 +66,9 @@ class Simulator:
         each need a state of their own.
         """
         frame = math.prod(self.network.input_shape) + self._spec.classes
-        size = self.network.steps * frame + self._spec.features + together * 4 * len(self.program.bias)
+        size = (
+            self.network.steps * frame + self._spec.features + together * 4 * len(self.program.bias)
+        )
         return spans(samples, max(1, min(512, _BATCH_BYTES // size, -(-samples // cores()))))
 
     def first_spikes(self, spikes: Spikes) -> Array:
@@ -104,12 +106,24 @@ class Batch:
         self._readout = simulator._readout()
         self._output = output = simulator._output(len(spikes.starts), simulator.network.steps)
         top = output.top_neurons if simulator.spec.pooled else None
-        self.traces = Traces(simulator.spec, output.potentials, top, output.features, output.operations)
+        self.traces = Traces(
+            simulator.spec, output.potentials, top, output.features, output.operations
+        )
 
     def advance(self, rows: Array, step: int) -> None:
         """Take `rows`, which have had all earlier steps, through `step`."""
         program = self._simulator.program
-        _advance(program, self._state, self._readout, self._spikes, rows, step, step + 1, False, self._output)
+        _advance(
+            program,
+            self._state,
+            self._readout,
+            self._spikes,
+            rows,
+            step,
+            step + 1,
+            False,
+            self._output,
+        )
 
 
 class Stepper:
@@ -129,7 +143,9 @@ class Stepper:
         values = frame.ravel()[lines].astype(np.int32)
         spikes = Spikes(np.array([[0, len(lines)]]), lines, values)
         self._output.features[:] = 0
-        _advance(self._program, self._state, self._readout, spikes, self._rows, 0, 1, first, self._output)
+        _advance(
+            self._program, self._state, self._readout, spikes, self._rows, 0, 1, first, self._output
+        )
         return self._state.v[0].take(self._slots), self._output.features[0]
 
 

@@ -149,7 +149,10 @@ def _plain(potentials: Array) -> Array:
 
 
 def _spec(
-    traces: Mapping[str, Any], arrays: Mapping[str, Any], labels: Array | None, fingerprint: str | None
+    traces: Mapping[str, Any],
+    arrays: Mapping[str, Any],
+    labels: Array | None,
+    fingerprint: str | None,
 ) -> TraceSpec:
     shape = traces["potentials"].shape
     if len(shape) not in (2, 3) or 0 in shape or shape[-1] < 2:
@@ -158,7 +161,12 @@ def _spec(
             f"got {shape}."
         )
     samples, steps, classes = shape[0], math.prod(shape[1:-1]), shape[-1]
-    if labels is not None and len(shape) == 3 and labels.size != samples and labels.shape[:1] == (steps,) != (samples,):
+    if (
+        labels is not None
+        and len(shape) == 3
+        and labels.size != samples
+        and labels.shape[:1] == (steps,) != (samples,)
+    ):
         raise InputError(
             f"potentials have shape {shape} and labels {labels.shape}, so the potentials look like "
             "(steps, samples, classes). Save potentials.swapaxes(0, 1): samples come first."
@@ -169,11 +177,17 @@ def _spec(
     neuron_classes, ranks = None, 0
     if "top_neurons" in traces:
         top = traces["top_neurons"]
-        if "neuron_classes" not in arrays or top.shape[1:-1] != (steps,) or top.dtype.kind not in "iu":
+        if (
+            "neuron_classes" not in arrays
+            or top.shape[1:-1] != (steps,)
+            or top.dtype.kind not in "iu"
+        ):
             raise InputError(
                 "top_neurons must be integers shaped (samples, steps, ranks), beside neuron_classes."
             )
-        neuron_classes = integers("neuron_classes", arrays["neuron_classes"], 0, classes - 1, np.int32)
+        neuron_classes = integers(
+            "neuron_classes", arrays["neuron_classes"], 0, classes - 1, np.int32
+        )
         ranks = top.shape[2]
     resting = _whole(arrays, "resting")
     if resting is not None and resting.shape != (steps, classes):

@@ -56,7 +56,9 @@ class DogEncoder:
             numbers("Pixels", images)
             check_each("Pixels", images, (images >= 0) & (images <= 255), "from 0 to 255")
         if 0 < images.max() <= 1:
-            raise InputError("No pixel is above 1, but the encoder takes 0 to 255: multiply by 255.")
+            raise InputError(
+                "No pixel is above 1, but the encoder takes 0 to 255: multiply by 255."
+            )
 
     def encode(self, images: Array, steps: int) -> Spikes:
         """Encode images shaped (samples, height, width)."""

@@ -145,7 +145,9 @@ class Conv:
         span = tuple((size - 1) * gap + 1 for size, gap in gaps)
         windows = _windows("Conv", shape, span, self.stride, self.padding)
         if inputs * self.groups != shape[0]:
-            raise InputError(f"Conv takes {inputs * self.groups} channels, but the input is {shape}.")
+            raise InputError(
+                f"Conv takes {inputs * self.groups} channels, but the input is {shape}."
+            )
         return (outputs, *windows)
 
 
@@ -177,7 +179,9 @@ class Pool:
         windows = np.lib.stride_tricks.sliding_window_view(inputs[None], (1, 1, *pair(self.size)))
         sources = windows[0, :, ::down, ::across].ravel()
         targets = np.arange(len(sources)) // math.prod(pair(self.size))
-        return Sparse(np.full(len(sources), self.weight), sources, targets, self.output_shape(shape))
+        return Sparse(
+            np.full(len(sources), self.weight), sources, targets, self.output_shape(shape)
+        )
 
 
 Synapse = Dense | Sparse | Conv | Pool

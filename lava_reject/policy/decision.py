@@ -52,13 +52,17 @@ class Decisions:
     def __getitem__(self, row: int) -> Decision:
         reason = Reason(self.reason[row])
         label, step = int(self.label[row]), int(self.step[row])
-        return Decision(label, reason <= Reason.CONFIDENT_EARLY, float(self.confidence[row]), step, reason)
+        return Decision(
+            label, reason <= Reason.CONFIDENT_EARLY, float(self.confidence[row]), step, reason
+        )
 
     def __iter__(self) -> Iterator[Decision]:
         return (self[row] for row in range(len(self)))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Decisions) and all(map(np.array_equal, self.columns(), other.columns()))
+        return isinstance(other, Decisions) and all(
+            map(np.array_equal, self.columns(), other.columns())
+        )
 
     def columns(self) -> list[Array]:
         return [getattr(self, field.name) for field in fields(self)]
@@ -66,7 +70,9 @@ class Decisions:
     @classmethod
     def empty(cls, samples: int) -> "Decisions":
         """Room for decisions that are filled in with `put`."""
-        return cls(*(np.zeros(samples, dtype) for dtype in (np.int64, np.float64, np.int64, np.int8)))
+        return cls(
+            *(np.zeros(samples, dtype) for dtype in (np.int64, np.float64, np.int64, np.int8))
+        )
 
     def take(self, rows: Array | slice) -> "Decisions":
         return Decisions(*(column[rows] for column in self.columns()))

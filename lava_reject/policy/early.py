@@ -12,7 +12,7 @@ from lava_reject.scores.trajectory import Trajectory
 
 @dataclass(frozen=True, eq=False)
 class EarlyExit:
-    """Two logistic models for each step but the last, on that step's `Trajectory`.
+    """Two logistic models for each step but the last, on its `Trajectory` and leading class.
 
     *Safety* is the log-odds that the leading class is right, and *hope* the log-odds that waiting
     would end in an answer. A sample is answered once safety reaches `answer_at`, or else rejected
@@ -28,7 +28,10 @@ class EarlyExit:
     @staticmethod
     def describe(traces: Traces, step: int, ranked: bool) -> Array:
         """What the models read. It is NaN for a sample that must wait."""
-        rows = Trajectory(step, ranked)(traces)
+        leader = traces.potentials[:, step].argmax(axis=1)
+        rows = np.hstack(
+            [Trajectory(step, ranked)(traces), leader[:, None] == np.arange(traces.spec.classes)]
+        )
         rows[traces.at_rest(step)] = np.nan
         return rows
 

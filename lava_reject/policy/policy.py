@@ -61,7 +61,9 @@ class Policy:
         reason = np.zeros(len(traces), np.int8)
         if step == self.spec.steps - 1:
             confidence = self.score.confidence(Evidence(traces))
-            reason[:] = np.where(confidence >= self.threshold, Reason.CONFIDENT.value, Reason.UNSURE.value)
+            reason[:] = np.where(
+                confidence >= self.threshold, Reason.CONFIDENT.value, Reason.UNSURE.value
+            )
             reason[traces.silent] = Reason.SILENT.value
         elif self.early is not None:
             confidence, hope = self.early.outlook(traces, step)
@@ -71,9 +73,13 @@ class Policy:
             confidence = np.zeros(len(traces))
         decided = reason != 0
         label = traces.potentials[decided, step].argmax(axis=1)
-        return decided, Decisions(label, confidence[decided], np.full(len(label), step), reason[decided])
+        return decided, Decisions(
+            label, confidence[decided], np.full(len(label), step), reason[decided]
+        )
 
-    def decide(self, traces: Traces, advance: Callable[[Array, int], None] | None = None) -> Decisions:
+    def decide(
+        self, traces: Traces, advance: Callable[[Array, int], None] | None = None
+    ) -> Decisions:
         """Decide on a batch, step by step.
 
         `advance(rows, step)` is called first, for a simulator to fill that step of those rows.
@@ -88,7 +94,9 @@ class Policy:
                 advance(waiting, step)
             if step == last:
                 decisions.put(waiting, self.decide_at(traces[waiting], step)[1])
-            elif self.early is not None:  # Copying out the waiting rows would cost more than it saves.
+            elif (
+                self.early is not None
+            ):  # Copying out the waiting rows would cost more than it saves.
                 decided, made = self.decide_at(traces, step)
                 now = decided[waiting]
                 decisions.put(waiting[now], made.take(decided.cumsum()[waiting[now]] - 1))

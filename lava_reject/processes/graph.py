@@ -91,7 +91,9 @@ class Graph:
             if self._policy is not None:
                 result = message if message[DECIDED] else None
             elif message[ACTIVE] and buffer.add(message) == spec.steps - 1:
-                result = buffer.traces(features[0].recv().astype(np.min_scalar_type(spec.steps))).arrays()
+                result = buffer.traces(
+                    features[0].recv().astype(np.min_scalar_type(spec.steps))
+                ).arrays()
                 result["potentials"] = result["potentials"].astype(np.int32)
             finished += result is not None
             yield result

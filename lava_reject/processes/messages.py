@@ -17,7 +17,9 @@ DECIDED = 0
 def decision_message(sample: int, decisions: Decisions, row: int = 0) -> Array:
     """The rejector's message for a decision. While it waits, it sends zeros."""
     one = decisions[row]
-    return np.array([1, sample, one.label, one.accepted, one.confidence, one.step, one.reason], float)
+    return np.array(
+        [1, sample, one.label, one.accepted, one.confidence, one.step, one.reason], float
+    )
 
 
 def read_decisions(messages: Array) -> Decisions:
@@ -29,7 +31,9 @@ def read_decisions(messages: Array) -> Decisions:
             "Lava's RingBuffer keeps time last, so pass its data transposed."
         )
     _, _, label, _, confidence, step, reason = table[table[:, DECIDED] != 0].T
-    return Decisions(label.astype(np.int64), confidence, step.astype(np.int64), reason.astype(np.int8))
+    return Decisions(
+        label.astype(np.int64), confidence, step.astype(np.int64), reason.astype(np.int8)
+    )
 
 
 class TraceBuffer:
@@ -50,4 +54,6 @@ class TraceBuffer:
     def traces(self, features: Array | None = None) -> Traces:
         """A view of the buffer. Steps that have not come yet hold stale values."""
         top = self._top if self._spec.pooled else None
-        return Traces(self._spec, self._potentials, top, None if features is None else features[None])
+        return Traces(
+            self._spec, self._potentials, top, None if features is None else features[None]
+        )

@@ -19,14 +19,12 @@ from lava_reject.processes.messages import read_decisions
 from lava_reject.processes.supervisor import supervised
 
 
-def check_lava(target: str) -> None:
-    """Explain in one line if Lava cannot run here."""
+def lava_obstacle() -> str | None:
+    """Why Lava cannot run here, if it cannot."""
     usable = sys.version_info[:2] == (3, 10) and np.__version__ < "2" and hasattr(os, "fork")
-    if not (usable and importlib.util.find_spec("lava")):
-        raise InputError(
-            f"The {target} target needs lava-nc, on Python 3.10 with NumPy 1 on Linux or macOS; "
-            "--target fast gives the same integers here."
-        )
+    if usable and importlib.util.find_spec("lava"):
+        return None
+    return "Lava needs the lava-nc package, Python 3.10, NumPy 1, and Linux or macOS"
 
 
 @contextmanager
@@ -51,7 +49,10 @@ def decisions(
 def _start(
     simulator: Simulator, inputs: Array, policy: Policy | None, target: str, timeout: float
 ) -> AbstractContextManager[Iterator[list[Any]]]:
-    check_lava(target)
+    if reason := lava_obstacle():
+        raise InputError(
+            f"{target} cannot run here: {reason}. The fast target gives the same integers."
+        )
     if not timeout > 0:
         raise InputError(f"timeout must be a positive number of seconds; got {timeout}.")
     _load_kernels(simulator, inputs, policy)

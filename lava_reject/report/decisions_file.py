@@ -24,7 +24,9 @@ def write_decisions(path: PathLike | None, first_row: int) -> Iterator[Callable[
         samples = range(first_row + written, first_row + written + len(batch))
         numbers = (batch.label, batch.accepted.astype(int), batch.confidence, batch.step)
         reasons = map(_REASONS.get, batch.reason.tolist())
-        table.writerows(zip(samples, *(column.tolist() for column in numbers), reasons, strict=True))
+        table.writerows(
+            zip(samples, *(column.tolist() for column in numbers), reasons, strict=True)
+        )
         written += len(batch)
 
     with keeping_finished(path, lambda: written) as scratch, scratch.open("w", newline="") as file:

@@ -21,7 +21,9 @@ def resampled_aurcs(
     areas = {name: np.empty(DRAWS) for name in confidences}
     for draws in spans(DRAWS, max(1, 2**21 // len(wrong))):
         drawn = range(draws.start, draws.stop)
-        weights = np.stack([np.bincount(random.integers(count, size=count), minlength=count) for _ in drawn])
+        weights = np.stack(
+            [np.bincount(random.integers(count, size=count), minlength=count) for _ in drawn]
+        )
         for name, (order, ends, mistakes, known) in layouts.items():
             accepted = weights[:, member[order]].cumsum(axis=1)[:, ends]
             errors = np.pad(weights[:, member[mistakes]].cumsum(axis=1), ((0, 0), (1, 0)))[:, known]

@@ -36,7 +36,9 @@ def fewest_answers(risk: float, level: float) -> int:
 
 def _p_values(accepted: Array, errors: Array, risk: float) -> Array:
     """The binomial tail, extended to counts that are not whole."""
-    return np.where(accepted > errors, betainc(np.maximum(accepted - errors, 1e-9), errors + 1, 1 - risk), 1.0)
+    return np.where(
+        accepted > errors, betainc(np.maximum(accepted - errors, 1e-9), errors + 1, 1 - risk), 1.0
+    )
 
 
 def plan_levels(accepted: Array, errors: Array, risk: float, confidence: float) -> Array:

@@ -54,7 +54,9 @@ class RiskCoverage:
         accepted, errors = self.counts(self.thresholds)
         return errors / accepted
 
-    def counts(self, thresholds: Array, side: Literal["left", "right"] = "left") -> tuple[Array, Array]:
+    def counts(
+        self, thresholds: Array, side: Literal["left", "right"] = "left"
+    ) -> tuple[Array, Array]:
         """How many rows reach each threshold (or exceed it: `right`), and how many are wrong."""
         accepted = self.samples - self.ascending.searchsorted(thresholds, side)
         return accepted, len(self.mistakes) - self.mistakes.searchsorted(thresholds, side)

@@ -25,7 +25,9 @@ def _sum_columns(columns: Array, weights: Array) -> Array:
 
 def transform(rows: Array, matrix: Array) -> Array:
     """`rows @ matrix` in float32. Zeros in `rows`, as spike counts have, cost nothing."""
-    return _transform(np.ascontiguousarray(rows, np.float32), np.ascontiguousarray(matrix, np.float32))
+    return _transform(
+        np.ascontiguousarray(rows, np.float32), np.ascontiguousarray(matrix, np.float32)
+    )
 
 
 @kernel
@@ -41,7 +43,9 @@ def _transform(rows: Array, matrix: Array) -> Array:
             a, b, c, d = used[first], used[first + 1], used[first + 2], used[first + 3]
             wa, wb, wc, wd = row[a], row[b], row[c], row[d]
             for k in range(len(sums)):
-                sums[k] += (wa * matrix[a, k] + wb * matrix[b, k]) + (wc * matrix[c, k] + wd * matrix[d, k])
+                sums[k] += (wa * matrix[a, k] + wb * matrix[b, k]) + (
+                    wc * matrix[c, k] + wd * matrix[d, k]
+                )
         for column in used[count - count % 4 : count]:
             for k in range(len(sums)):
                 sums[k] += row[column] * matrix[column, k]

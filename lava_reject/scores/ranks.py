@@ -86,7 +86,9 @@ class RankFilter(_RankScore):
     @classmethod
     def fit(cls, evidence: Evidence, settings: Settings) -> "RankFilter":
         changes = evidence[Changes.within(evidence.spec, settings.window)]
-        weights, optimiser = fit_filter(changes.reshape(len(changes), -1), evidence, settings, np.negative)
+        weights, optimiser = fit_filter(
+            changes.reshape(len(changes), -1), evidence, settings, np.negative
+        )
         return cls(-weights.reshape(changes.shape[1:]), optimiser)
 
     def confidence(self, evidence: Evidence) -> Array:

@@ -21,6 +21,7 @@ COLUMNS = (
     "top potential",
     "spread",
     "lead over third place",
+    "top potential over spread",
     "agreement of the top 4 neurons",
     "agreement of all top neurons",
     "recent agreement of the top 4 neurons",
@@ -79,9 +80,13 @@ def _describe(potentials: Array, top: Array) -> Array:
         row[9], row[10] = now[leader], np.sqrt(row[10])
         row[8] = margins[-1] / row[10] if row[10] else 0.0
         row[11] = now[leader] - (third if classes > 2 else second)
-        row[12], row[13] = _agreeing(top[sample, -1, :4], leader), _agreeing(top[sample, -1], leader)
+        row[12] = (now[leader] - mean) / row[10] if row[10] else 0.0
+        row[13], row[14] = (
+            _agreeing(top[sample, -1, :4], leader),
+            _agreeing(top[sample, -1], leader),
+        )
         for look in range(looks // 2, looks):
-            row[14] += _agreeing(top[sample, look, :4], leader)
+            row[15] += _agreeing(top[sample, look, :4], leader)
     return rows
 
 

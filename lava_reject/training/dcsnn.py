@@ -98,7 +98,9 @@ class Trainer:
             rates = np.minimum(section.rate * 2.0**doublings, section.top_rate)
             for rows in spans(len(order), 1000):
                 batch = arrivals[order[rows]]
-                stdp.learn(weights, batch, self._recipe.steps, rule, rates[rows], section.depression)
+                stdp.learn(
+                    weights, batch, self._recipe.steps, rule, rates[rows], section.depression
+                )
             yield replace(state, epoch=epoch, weights=weights.transpose(3, 0, 1, 2).copy())
 
     def _rstdp(self, section: Readout, state: Checkpoint) -> Iterator[Checkpoint]:

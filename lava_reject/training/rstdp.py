@@ -41,7 +41,9 @@ class Learner:
         features, channels, size, _ = weights.shape
         self._classes = classes.astype(np.int64)
         self._exact = np.ascontiguousarray(weights.transpose(0, 2, 3, 1), np.float32)
-        self._coarse = aligned_zeros((size, size, channels, -(-features // _STRIDE) * _STRIDE), np.int8)
+        self._coarse = aligned_zeros(
+            (size, size, channels, -(-features // _STRIDE) * _STRIDE), np.int8
+        )
         self._coarse[..., :features] = np.moveaxis(np.rint(self._exact * _LEVELS), 0, -1)
 
     @property
@@ -64,7 +66,13 @@ def pack(spiked: Array) -> Array:
 
 @kernel
 def _learn(
-    exact: Array, coarse: Array, classes: Array, spiked: Array, labels: Array, rows: Array, rule: Rule
+    exact: Array,
+    coarse: Array,
+    classes: Array,
+    spiked: Array,
+    labels: Array,
+    rows: Array,
+    rule: Rule,
 ) -> tuple[int, int]:
     height, width, words = spiked.shape[1:]
     potentials = np.empty((height, width, coarse.shape[3]), np.int32)
@@ -113,7 +121,9 @@ def _forward(coarse: Array, spiked: Array, active: Array, potentials: Array) -> 
 
 
 @inner
-def _decide(potentials: Array, classes: Array, peaks: Array) -> tuple[tuple[int, int, int], int, int]:
+def _decide(
+    potentials: Array, classes: Array, peaks: Array
+) -> tuple[tuple[int, int, int], int, int]:
     """The winner (feature, y, x), its potential, and the largest potential of another class."""
     height, width, _ = potentials.shape
     peaks[:] = 0
@@ -170,4 +180,6 @@ def _update(
             for channel in range(channels):  # Padding never spikes.
                 spike = inside and spiked[row, column, channel // LANES] >> channel % LANES & 1 != 0
                 weights[channel] = min(max(weights[channel] + (on if spike else off), low), high)
-                coarse[tap_y, tap_x, channel, feature] = np.rint(weights[channel] * np.float32(_LEVELS))
+                coarse[tap_y, tap_x, channel, feature] = np.rint(
+                    weights[channel] * np.float32(_LEVELS)
+                )

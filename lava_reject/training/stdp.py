@@ -41,7 +41,9 @@ def learn(
         for step in range(steps):
             _integrate(weights, arrivals[sample], step, barred, potentials)
             _nominate(potentials, rule.threshold, barred, strongest)
-            count = _compete(potentials, strongest, rule.radius, step, barred, taken, winners, count)
+            count = _compete(
+                potentials, strongest, rule.radius, step, barred, taken, winners, count
+            )
             if count == rule.winners:
                 break
         for feature, y, x, step in winners[:count]:
@@ -60,7 +62,9 @@ _BOTTOM, _TOP = 1e-6, 1 - 1e-6
 
 
 @inner
-def _integrate(weights: Array, arrivals: Array, step: int, barred: Array, potentials: Array) -> None:
+def _integrate(
+    weights: Array, arrivals: Array, step: int, barred: Array, potentials: Array
+) -> None:
     size = weights.shape[1]
     channels, height, width = arrivals.shape
     for channel in range(channels):

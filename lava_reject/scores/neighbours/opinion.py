@@ -30,7 +30,11 @@ class Opinion:
 
         spread = points.std() or 1.0
         model = MLPClassifier(
-            (_HIDDEN,), alpha=1e-2, batch_size=min(_BATCH, len(points)), learning_rate_init=2e-3, random_state=seed
+            (_HIDDEN,),
+            alpha=1e-2,
+            batch_size=min(_BATCH, len(points)),
+            learning_rate_init=2e-3,
+            random_state=seed,
         )
         # With only two classes scikit-learn would make one output, so always list a third.
         listed = np.arange(max(classes, 3))

@@ -73,7 +73,9 @@ class Reference:
     def _index(self) -> Any:
         import faiss
 
-        index = faiss.IndexFlat(self.codes.shape[1], faiss.METRIC_Linf if self.chebyshev else faiss.METRIC_L2)
+        index = faiss.IndexFlat(
+            self.codes.shape[1], faiss.METRIC_Linf if self.chebyshev else faiss.METRIC_L2
+        )
         index.add(self.codes.astype(np.float32))
         return index
 
@@ -120,7 +122,9 @@ def _build(source: Evidence, features: bool, separate: bool, settings: Settings)
         dimensions = min(dimensions, sample.shape[1] - 1)  # The codes take the first components.
     projection = Projection.fit(sample, dimensions, settings.metric != "cosine", settings.seed)
     chunks = source.chunks(features)
-    points = np.concatenate([projection(_vectors(chunk, features), exact=False) for chunk in chunks])
+    points = np.concatenate(
+        [projection(_vectors(chunk, features), exact=False) for chunk in chunks]
+    )
     rows = some(_MOST_TRAINING)
     coder = Coder.fit(points[rows], labels[rows], settings.metric, settings.dimensions)
     reference = Reference(
@@ -150,7 +154,9 @@ def _leaving_out(reference: Reference, members: Evidence) -> Array:
 
 
 @kernel
-def _poll(distances: Array, places: Array, labels: Array, predicted: Array, own: Array, most: int) -> Array:
+def _poll(
+    distances: Array, places: Array, labels: Array, predicted: Array, own: Array, most: int
+) -> Array:
     rows = np.zeros((len(places), len(COLUMNS)))
     for sample in range(len(places)):
         row, seen, agreeing = rows[sample], 0, 0

@@ -27,7 +27,9 @@ class Projection:
         mean = sample.mean(axis=0) * centre
         if sample.shape[1] <= dimensions:
             return cls(mean, None)
-        _, _, axes = randomized_svd(sample - mean, dimensions, n_iter=_SKETCH_ITERATIONS, random_state=seed)
+        _, _, axes = randomized_svd(
+            sample - mean, dimensions, n_iter=_SKETCH_ITERATIONS, random_state=seed
+        )
         # Half precision loses nothing that matters here, and halves the policy's file.
         axes = np.ascontiguousarray(axes.T, np.float16).astype(np.float32)
         return cls(mean @ axes, axes)
@@ -62,7 +64,9 @@ class Coder:
     def __call__(self, points: Array) -> Array:
         mixed = transform(points[:, : len(self.mixing)], self.mixing).astype(np.float64)
         length = np.sqrt((mixed * mixed).sum(axis=1, keepdims=True)).clip(min=1e-30)
-        factor = self.scale / length if self.normalise else np.minimum(self.scale, _LONGEST / length)
+        factor = (
+            self.scale / length if self.normalise else np.minimum(self.scale, _LONGEST / length)
+        )
         return np.rint(mixed * factor).astype(np.float32)
 
 

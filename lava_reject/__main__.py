@@ -1,0 +1,5 @@
+"""`python -m lava_reject`."""
+
+from lava_reject.cli import main
+
+main()

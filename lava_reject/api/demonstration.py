@@ -1,0 +1,74 @@
+"""`demo`: the main job from end to end, on what the package ships."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from lava_reject.api.calibration import Calibration, calibrate
+from lava_reject.api.comparison import Comparison, compare
+from lava_reject.api.evaluation import Evaluation
+from lava_reject.api.recording import Recording, record
+from lava_reject.api.running import run
+from lava_reject.arrays import Array, check_integer
+from lava_reject.data import Dataset, load_data
+from lava_reject.files import PathLike
+from lava_reject.network import load_network
+from lava_reject.processes.runner import lava_obstacle
+from lava_reject.report.plots import plot_curves, plot_filters
+
+NETWORK = "dcsnn-mnist"
+FILTERS = ("rank-filter", "rank-filter-monotone")
+PAPER_SCORES = ("softmax", "square", "triangle", *FILTERS)
+
+
+@dataclass(frozen=True)
+class Demo:
+    """`target` is `lava-cpu`, or `fast` where Lava cannot run."""
+
+    recording: Recording
+    comparison: Comparison
+    calibration: Calibration
+    live: Evaluation
+    target: str
+    files: tuple[Path, ...]
+
+
+def demo(output: PathLike = "lava-reject-demo", *, seed: int = 0) -> Demo:
+    """Record MNIST's test digits, compare the scores, certify a 1% risk on 8,000 of the digits,
+    and decide live in Lava on the other 2,000.
+    """
+    folder, network, data = Path(output), load_network(NETWORK), load_data("mnist:test")
+    calibrating, unseen = hold_out(data, seed)
+    recording = record(network, data, folder / "mnist-test.h5")
+    comparison = compare(
+        recording.log, scores=(*PAPER_SCORES, "margin", "pnorm", "knn", "fused"), seed=seed
+    )
+    curves, filters, policy = (
+        folder / "risk-coverage.png",
+        folder / "filters.png",
+        folder / "mnist.policy",
+    )
+    held_out = {name: [fold.held_out for fold in s.folds] for name, s in comparison.scores.items()}
+    plot_curves({"DCSNN on MNIST, held-out folds": held_out}, curves)
+    plot_fitted_filters(comparison, filters)
+    calibration = calibrate(recording.log, policy, risk=0.01, rows=calibrating, seed=seed)
+    target = "fast" if lava_obstacle() else "lava-cpu"
+    live = run(network, unseen, calibration.policy, target=target)
+    return Demo(
+        recording, comparison, calibration, live, target, (curves, filters, policy, recording.log)
+    )
+
+
+def hold_out(data: Dataset, seed: int) -> tuple[Array, Dataset]:
+    """The rows of a shuffled four fifths, and the samples of the rest."""
+    check_integer("seed", seed, 0)
+    rows = np.random.default_rng(seed).permutation(len(data))
+    held, rest = np.sort(rows[: len(rows) // 5]), np.sort(rows[len(rows) // 5 :])
+    return rest, Dataset(data.inputs[held], None if data.labels is None else data.labels[held])
+
+
+def plot_fitted_filters(comparison: Comparison, path: Path) -> None:
+    """Draw the two rank filters of the first fold."""
+    scores = {name: vars(comparison.scores[name].folds[0].score) for name in FILTERS}
+    plot_filters({f"{name} ({s['optimiser']})": s["filter"] for name, s in scores.items()}, path)

@@ -1,0 +1,18 @@
+"""The `lava-reject` command. Each subcommand is a few lines over the function of the same name."""
+
+import sys
+
+from lava_reject.cli.commands import app
+from lava_reject.errors import InputError, RunError
+
+
+def main() -> None:
+    """Exit with 0 when done, 1 when the answer is no, 2 on bad input, and 3 when a run fails."""
+    try:
+        app(prog_name="lava-reject")
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except RunError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(3)

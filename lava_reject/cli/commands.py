@@ -1,0 +1,231 @@
+"""The subcommands. They import nothing heavy until they run."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+import lava_reject
+from lava_reject.cli import options as o
+from lava_reject.cli import summaries, text
+from lava_reject.errors import NotCertifiableError
+
+app = Typer(
+    help="A reject option for spiking neural networks: answer, wait or reject.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Say what Ctrl-C left behind, which Typer would not."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        print(f"Interrupted. {interrupt}".strip(), file=sys.stderr)
+        raise Exit(130) from None
+
+
+def _perform(
+    name: str, as_json: bool, show: Callable[[Any], None], *args: Any, **options: Any
+) -> Any:
+    with _interruptible():
+        result = getattr(lava_reject, name)(*args, **options)
+    (summaries.print_json if as_json else show)(result)
+    return result
+
+
+@app.command()
+def demo(
+    output: Annotated[Path, Option("--output", "-o", help="The folder to write to.")] = Path(
+        "lava-reject-demo"
+    ),
+    seed: o.Seed = 0,
+    as_json: o.Json = False,
+) -> None:
+    """Record MNIST, compare scores, certify a policy, and run it live in Lava."""
+    _perform("demo", as_json, text.demo, output, seed=seed)
+
+
+@app.command()
+def record(
+    network: o.NetworkName,
+    data: o.Data,
+    output: Annotated[Path, Option("--output", "-o", help="The probe log to write.")],
+    target: o.Target = "fast",
+    rows: o.Rows = None,
+    download: o.Download = False,
+    timeout: o.Timeout = 30.0,
+    as_json: o.Json = False,
+) -> None:
+    """Run a network over data, and write a probe log."""
+    _perform(
+        "record", as_json, text.recording, network, data, output,
+        target=target, rows=rows, download=download, timeout=timeout,
+    )  # fmt: skip
+
+
+@app.command()
+def compare(
+    log: o.Log,
+    scores: Annotated[
+        str | None, Option(help="Names with commas between. By default, all that apply.")
+    ] = None,
+    reference: o.Reference = None,
+    folds: Annotated[
+        int, Option(help="1 takes the whole log, for scores with nothing to fit.")
+    ] = 5,
+    no_features: o.NoFeatures = False,
+    metric: o.Metric = "adapted",
+    dimensions: o.Dimensions = 96,
+    homogeneity: o.Homogeneity = None,
+    budget: o.Budget = 5000,
+    window: o.Window = 10,
+    bins: o.Bins = 10,
+    seed: o.Seed = 0,
+    as_json: o.Json = False,
+) -> None:
+    """Measure how well each score ranks a log's errors, on held-out folds."""
+    _perform(
+        "compare", as_json, text.comparison, log, scores=scores, reference=reference, folds=folds,
+        features=not no_features, metric=metric, dimensions=dimensions, homogeneity=homogeneity,
+        budget=budget, window=window, bins=bins, seed=seed,
+    )  # fmt: skip
+
+
+@app.command()
+def calibrate(
+    log: o.Log,
+    output: Annotated[Path, Option("--output", "-o", help="The policy file to write.")],
+    risk: Annotated[
+        str | None, Option(metavar="SHARE", help="Certify this error rate among answers, as in 1%.")
+    ] = None,
+    coverage: Annotated[
+        str | None,
+        Option(metavar="SHARE", help="Or answer this share, with no promise, as in 90%."),
+    ] = None,
+    confidence: Annotated[
+        str, Option(metavar="SHARE", help="How sure the certificate is.")
+    ] = "95%",
+    score: Annotated[str, Option(help="A name that compare lists.")] = "auto",
+    reference: o.Reference = None,
+    early_exit: Annotated[
+        bool, Option("--early-exit", help="Answer, wait or reject at each step.")
+    ] = False,
+    max_loss: Annotated[
+        str, Option(metavar="SHARE", help="The coverage that early exit may give up.")
+    ] = "2%",
+    rows: o.Rows = None,
+    no_features: o.NoFeatures = False,
+    metric: o.Metric = "adapted",
+    dimensions: o.Dimensions = 96,
+    homogeneity: o.Homogeneity = None,
+    budget: o.Budget = 5000,
+    window: o.Window = 10,
+    bins: o.Bins = 10,
+    seed: o.Seed = 0,
+    as_json: o.Json = False,
+) -> None:
+    """Make a policy from a log. Exits with 1 if the risk cannot be certified."""
+    try:
+        _perform(
+            "calibrate", as_json, text.calibration, log, output, risk=risk, coverage=coverage,
+            confidence=confidence, score=score, reference=reference, early_exit=early_exit,
+            max_loss=max_loss, rows=rows, features=not no_features, metric=metric,
+            dimensions=dimensions, homogeneity=homogeneity, budget=budget, window=window,
+            bins=bins, seed=seed,
+        )  # fmt: skip
+    except NotCertifiableError as refusal:
+        print(f"{refusal} No policy was written.", file=sys.stderr)
+        if as_json:
+            verdict = {"score": refusal.score or score, "certified": False, "risk_bound": None}
+            summaries.print_json({**verdict, "coverage": 0.0, "reason": str(refusal)})
+        raise Exit(1) from None
+
+
+@app.command()
+def evaluate(
+    log: o.Log, policy: o.PolicyFile, decisions: o.DecisionsFile = None, as_json: o.Json = False
+) -> None:
+    """Apply a policy to a log."""
+    _perform("evaluate", as_json, text.evaluation, log, policy, decisions=decisions)
+
+
+@app.command()
+def run(
+    network: o.NetworkName,
+    data: o.Data,
+    policy: o.PolicyFile,
+    target: o.Target = "lava-cpu",
+    rows: o.Rows = None,
+    decisions: o.DecisionsFile = None,
+    download: o.Download = False,
+    timeout: o.Timeout = 30.0,
+    as_json: o.Json = False,
+) -> None:
+    """Run a network with a live rejector."""
+    _perform(
+        "run", as_json, text.evaluation, network, data, policy,
+        target=target, rows=rows, decisions=decisions, download=download, timeout=timeout,
+    )  # fmt: skip
+
+
+@app.command()
+def train(
+    recipe: Annotated[
+        str, Argument(metavar="RECIPE", help="dcsnn-mnist, or a TOML file like its recipe.")
+    ],
+    data: o.Data,
+    output: Annotated[Path, Option("--output", "-o", help="The network's folder.")],
+    rows: o.Rows = None,
+    download: o.Download = False,
+    seed: o.Seed = 0,
+    as_json: o.Json = False,
+) -> None:
+    """Train a DCSNN by STDP and R-STDP. Run it again to resume."""
+    _perform(
+        "train",
+        as_json,
+        text.training,
+        recipe,
+        data,
+        output,
+        rows=rows,
+        download=download,
+        seed=seed,
+    )
+
+
+@app.command()
+def reproduce(
+    experiment: Annotated[
+        str, Argument(metavar="EXPERIMENT", help="mnist: the paper's Experiment 1.")
+    ],
+    data: Annotated[
+        str | None, Option(metavar="DIR", help="By default, the shipped test digits.")
+    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="The folder to write to.")] = None,
+    budget: o.Budget = 5000,
+    seed: o.Seed = 0,
+    as_json: o.Json = False,
+) -> None:
+    """Repeat an experiment of Yumoto and Hagiwara (2023), beside their figures."""
+    result = _perform(
+        "reproduce",
+        as_json,
+        text.reproduction,
+        experiment,
+        data=data,
+        output=output,
+        budget=budget,
+        seed=seed,
+    )
+    if not result.live_equals_offline:
+        raise Exit(1)

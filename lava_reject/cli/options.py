@@ -1,0 +1,51 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+NetworkName = Annotated[
+    str, Argument(metavar="NETWORK", help="dcsnn-mnist, or a folder that train wrote.")
+]
+Data = Annotated[
+    str,
+    Argument(
+        metavar="DATA",
+        help="mnist:test, mnist:train, a folder in MNIST's format (FOLDER:train for its training "
+        "split), or an .npz with inputs and labels.",
+    ),
+]
+Log = Annotated[
+    Path, Argument(metavar="LOG", help="A probe log, or an .npz with potentials and labels.")
+]
+PolicyFile = Annotated[Path, Option("--policy", help="A file that calibrate wrote.")]
+Target = Annotated[str, Option(help="fast, lava-cpu or loihi2-sim.")]
+Rows = Annotated[str | None, Option(metavar="A:B", help="Only the rows from A up to, but not, B.")]
+Download = Annotated[bool, Option("--download", help="Fetch a named data set that does not ship.")]
+Timeout = Annotated[
+    float, Option(help="Seconds without progress after which Lava counts as stuck.")
+]
+DecisionsFile = Annotated[
+    Path | None, Option("--decisions", help="Write each decision to this CSV file.")
+]
+Seed = Annotated[int, Option(help="Seeds every shuffle and fit.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object. Shares are fractions.")]
+
+Reference = Annotated[
+    Path | None,
+    Option(metavar="LOG", help="Where knn and fused seek neighbours: the training set's log."),
+]
+Budget = Annotated[int, Option(help="NGOpt's evaluations, for the paper's filters.")]
+Window = Annotated[int, Option(help="The steps and ranks that the paper's rank scores read.")]
+Bins = Annotated[int, Option(help="The time bins of time-filter.")]
+Metric = Annotated[str, Option(help="For neighbours: adapted, cosine, euclidean or chebyshev.")]
+Dimensions = Annotated[
+    int, Option(help="Seek neighbours in at most this many principal components.")
+]
+Homogeneity = Annotated[
+    int | None, Option(metavar="W", help="Make knn answer only when the W nearest all agree.")
+]
+NoFeatures = Annotated[
+    bool, Option("--no-features", help="Seek neighbours on the outputs, not the hidden layer.")
+]

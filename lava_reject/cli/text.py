@@ -1,0 +1,165 @@
+"""Results in words and tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from lava_reject.api.calibration import Calibration
+    from lava_reject.api.comparison import Comparison
+    from lava_reject.api.demonstration import Demo
+    from lava_reject.api.evaluation import Evaluation
+    from lava_reject.api.recording import Recording
+    from lava_reject.api.reproduction import Reproduction
+    from lava_reject.api.training import Training
+    from lava_reject.risk.outcome import ClassOutcome
+
+
+def _share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2%}"
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD)
+    for number, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if number else "left")
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, highlight=False, width=200).print(table)
+
+
+def _classes(classes: Sequence[ClassOutcome]) -> None:
+    if classes:
+        rows = (
+            [str(c.label), f"{c.samples:,}", _share(c.coverage), _share(c.risk)] for c in classes
+        )
+        _table(("True class", "Samples", "Coverage", "Risk"), rows)
+
+
+def _files(paths: Iterable[Path]) -> None:
+    print("\nWritten:", *(f"  {path}" for path in paths), sep="\n")
+
+
+def _where(target: str) -> str:
+    if target != "fast":
+        return f"live in Lava ({target})"
+    return "on the fast engine, because Lava needs Python 3.10 with NumPy 1"
+
+
+def recording(result: Recording) -> None:
+    accuracy = "" if result.accuracy is None else f" Accuracy: {result.accuracy:.2%}."
+    print(
+        f"Recorded {result.samples:,} samples in {result.seconds:.1f} s to {result.log}.{accuracy}"
+    )
+
+
+def comparison(result: Comparison) -> None:
+    print(
+        f"{result.samples:,} samples, {result.error:.2%} wrong. Areas are x 1000, and lower is better."
+    )
+    rows = []
+    for name, score in result.scores.items():
+        areas = (score.aurc, score.excess_aurc, score.augrc, score.rc_area)
+        ends = [f"{1000 * end:+.2f}" for end in score.versus_softmax or ()]
+        interval = " to ".join(ends) if name != "softmax" else ""
+        chosen = ", ".join(sorted({fold.name for fold in score.folds} - {name}))
+        rows.append(
+            [
+                f"{name} ({chosen})" if chosen else name,
+                *(f"{1000 * a:.3f}" for a in areas),
+                interval,
+            ]
+        )
+    _table(("Score", "AURC", "Excess", "AUGRC", "RC area", "AURC - softmax's, 95%"), rows)
+
+
+def calibration(result: Calibration, per_class: bool = True) -> None:
+    if result.risk_bound is None or result.confidence is None:
+        print(f"Set a threshold on {result.score}. It comes with no promise on risk.")
+    else:
+        print(
+            f"Certified with {result.score}: with {100 * result.confidence:g}% confidence, at most "
+            f"{100 * result.risk_bound:g}% of the answers are wrong, on data like this log."
+        )
+    risk = "" if result.risk is None else f", and {result.risk:.2%} of those answers are wrong"
+    print(
+        f"Of {result.checking_rows:,} rows that did not fit it, it answers {result.coverage:.2%}{risk}."
+    )
+    if result.policy.early:
+        print(
+            f"It decides after {result.mean_steps:.2f} of {result.policy.spec.steps} steps on average."
+        )
+    if result.left_out:
+        print(
+            f"Left out: {result.left_out:,} rows that are training rows, reference rows or repeats."
+        )
+    if per_class:
+        _classes(result.classes)
+        if result.certified:
+            print("The certificate covers all classes together, not each one.")
+
+
+def evaluation(result: Evaluation, per_class: bool = True) -> None:
+    print(f"Answered {result.coverage:.2%} of {result.samples:,} samples.")
+    if result.risk is not None:
+        bound = (
+            ""
+            if result.risk_bound is None
+            else f" (certified: at most {100 * result.risk_bound:g}%)"
+        )
+        print(
+            f"Risk: {result.risk:.2%} of the answers on {result.held_out:,} held-out samples are wrong{bound}."
+        )
+    elif result.held_out:
+        print("Risk: unknown, because no held-out sample was answered.")
+    else:
+        print(
+            "Risk: unknown. It needs labelled samples that neither the policy nor the network has seen."
+        )
+    if result.mean_steps < result.steps:
+        saved = result.operations_saved
+        spared = "" if saved is None else f", which saves {saved:.0%} of the synaptic operations"
+        print(f"Decided after {result.mean_steps:.2f} of {result.steps} steps on average{spared}.")
+    if per_class:
+        _classes(result.classes)
+
+
+def training(result: Training) -> None:
+    print(
+        f"Trained on {result.samples:,} samples. The integer network of epoch {result.best_epoch} "
+        f"gets {result.validation_accuracy:.2%} of the validation rows right."
+    )
+
+
+def demo(result: Demo) -> None:
+    recording(result.recording)
+    print()
+    comparison(result.comparison)
+    calibration(result.calibration, per_class=False)
+    print(f"\nDigits that calibration never saw, {_where(result.target)}:")
+    evaluation(result.live, per_class=False)
+    _files(result.files)
+
+
+def reproduction(result: Reproduction) -> None:
+    from lava_reject.api.reproduction import HEADINGS, LIVE_SCORE
+
+    print(f"Experiment 1 on {result.samples:,} digits. Accuracy: {result.accuracy:.2%}.")
+    print("Table III: RC area x 1000, as mean (standard deviation) over five folds.")
+    _table(HEADINGS, (row.cells() for row in result.table))
+    for row in result.table:
+        if row.optimiser:
+            print(f"For {row.score}, NGOpt chose {row.optimiser}.")
+    print(f"\n{LIVE_SCORE}, {_where(result.target)}:")
+    evaluation(result.live, per_class=False)
+    print(
+        f"These decisions {'equal' if result.live_equals_offline else 'DIFFER FROM'} the offline ones."
+    )
+    _files(result.files)
