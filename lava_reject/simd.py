@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
@@ -82,6 +83,8 @@ _define(operator.mul, ir.IRBuilder.mul)
 _define(operator.and_, ir.IRBuilder.and_)
 _define(operator.lshift, ir.IRBuilder.shl)
 _define(operator.rshift, ir.IRBuilder.ashr)
+_define(operator.xor, ir.IRBuilder.xor)
+_define(operator.ne, lambda builder, a, b: builder.icmp_signed("!=", a, b), compares=True)
 _define(operator.gt, lambda builder, a, b: builder.icmp_signed(">", a, b), compares=True)
 _define(operator.lt, lambda builder, a, b: builder.icmp_signed("<", a, b), compares=True)
 
@@ -124,6 +127,18 @@ def widen(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def add_saturating(typing: Any, first: Any, second: Any) -> Any:
+    """A sum that stops at the ends of the lanes' range."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(first.llvm, [first.llvm] * 2)
+        name = f"llvm.sadd.sat.v{LANES}i{first.bits}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+    return first(first, second), emit
+
+
+@intrinsic
 def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """`chosen` (a vector or an integer) in the lanes of `mask`, and `other` in the rest."""
 
@@ -131,6 +146,17 @@ def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
         return builder.select(args[0], _spread(builder, args[1], other), args[2])
 
     return other(mask, chosen, other), emit
+
+
+@intrinsic
+def push(typing: Any, vector: Any, first: Any) -> Any:
+    """Move each lane up by one, with the integer `first` in lane 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        order = ir.Constant(Vector(32).llvm, [LANES, *range(LANES - 1)])
+        return builder.shuffle_vector(args[0], _spread(builder, args[1], vector), order)
+
+    return vector(vector, first), emit
 
 
 @intrinsic
@@ -151,3 +177,9 @@ def lowest_bit(typing: Any, number: Any) -> Any:
         return builder.cttz(args[0], ir.IntType(1)(1))
 
     return number(number), emit
+
+
+@intrinsic
+def count_bits(typing: Any, number: Any) -> Any:
+    """How many bits of an integer are set."""
+    return number(number), lambda context, builder, signature, args: builder.ctpop(args[0])

@@ -12,8 +12,9 @@ import numpy as np
 
 from lava_reject.arrays import Array
 from lava_reject.errors import InputError
-from lava_reject.network import Conv, Dense, Network, Pool, Sparse
-from lava_reject.network.synapses import Shape, pair
+from lava_reject.network import Conv, Dense, Layer, Network, Pool, Sparse
+from lava_reject.network.latch import WRAP
+from lava_reject.network.synapses import Shape, extremes, pair
 from lava_reject.simd import LANES, aligned_zeros, padded
 
 LAYER = np.dtype(
@@ -24,13 +25,16 @@ LAYER = np.dtype(
             "stop",
             "sparse",  # Each of its runs is one synapse.
             "graded",
+            "offset",  # A weight is its stored byte plus this.
             "left",  # The summed input is shifted left, then right.
             "right",
             "keep_u",  # Of 4096.
             "keep_v",
-            "threshold",
+            "vth",
             "restless",
             "fire_once",
+            "rising",  # See `_is_rising`.
+            "first_spike",  # It is a `Pool` that passes each window's first spike.
         )
     ]
 )
@@ -81,33 +85,67 @@ def compile_program(network: Network) -> Program:
     neurons[sources] = sources
     runs: list[Array] = []
     weights: list[Array] = []
-    for number, layer in enumerate(network.layers):
+    for number, (layer, record) in enumerate(zip(network.layers, layers, strict=True)):
         before, shape, start = shapes[number], shapes[number + 1], bounds[number + 1]
         synapse, neuron = layer.synapse, layer.neuron
+        graded = network.graded and number == 0
         if isinstance(synapse, Pool):
+            first_spike = number and neuron.fire_once and synapse.weight > neuron.vth
+            record["first_spike"] = first_spike and extremes(synapse, before)[0] < WRAP
             synapse = synapse.as_sparse(before)
         if isinstance(synapse, Conv):
             wiring, left, right = _conv(synapse, before, shape), 8, 8  # Lava keeps 24 bits.
         else:
             wiring = _dense(synapse) if isinstance(synapse, Dense) else _sparse(synapse, before)
             left, right = max(synapse.weight_exp, 0), max(-synapse.weight_exp, 0)
+        stored, offset, shift = _as_bytes(wiring.weights)
         first_run, first_weight = sum(map(len, runs)), sum(map(len, weights))
-        if first_weight + len(wiring.weights) >= 2**31:
+        if first_weight + len(stored) >= 2**31:
             raise InputError(f"Layer {number + 1} takes the network past 2^31 stored weights.")
         fanout[sources] = wiring.fanout + np.array([first_run, first_run, first_weight, 0])
         runs.append(wiring.runs + np.array([start, 0, 0]))
-        weights.append(wiring.weights)
-        layers[number] = (
-            *(start, start + sizes[number]),
-            *(isinstance(synapse, Sparse), network.graded and number == 0, left, right),
-            *(4095 - neuron.du, 4096 - neuron.dv, 64 * int(neuron.vth)),
-            *(neuron.restless, neuron.fire_once),
-        )
+        weights.append(stored)
+        for name, value in {
+            "start": start,
+            "stop": start + sizes[number],
+            "sparse": isinstance(synapse, Sparse),
+            "graded": graded,
+            "offset": offset,
+            "left": left + shift,
+            "right": right,
+            "keep_u": 4095 - neuron.du,
+            "keep_v": 4096 - neuron.dv,
+            "vth": neuron.vth,
+            "restless": neuron.restless,
+            "fire_once": neuron.fire_once,
+            "rising": not graded and left == right and _is_rising(layer, before),
+        }.items():
+            record[name] = value
         sources = start + slots(shape)
         bias[sources] = np.broadcast_to(neuron.bias_mant, shape).ravel() << neuron.bias_exp
         neurons[sources] = np.arange(len(sources))
-    table = np.concatenate(weights, out=aligned_zeros(sum(map(len, weights)), np.int16))
+    table = np.concatenate(weights, out=aligned_zeros(sum(map(len, weights)), np.int8))
     return Program(layers, fanout, np.concatenate(runs).astype(np.int32), table, bias, neurons)
+
+
+def _is_rising(layer: Layer, before: Shape) -> bool:
+    """Whether a layer fires once, on potentials that can only rise.
+
+    Then all that matters is when a running sum of weights passes vth, and 16 bits can tell.
+    """
+    if not (layer.neuron.fire_once and isinstance(layer.synapse, Conv | Dense)):
+        return False
+    gain, loss = extremes(layer.synapse, before)
+    return not loss and gain < WRAP and layer.neuron.vth < 2**15 - 1
+
+
+def _as_bytes(weights: Array) -> tuple[Array, int, int]:
+    """Bytes, an offset and a shift, with weights = (bytes + offset) << shift."""
+    low, high = weights.min(initial=0), weights.max(initial=0)
+    if low >= -128 and high <= 127:
+        return weights.astype(np.int8), 0, 0
+    offset, shift = (128, 0) if low == 0 else (-127, 0) if high == 0 else (0, 1)
+    return ((weights >> shift) - offset).astype(np.int8), offset, shift
 
 
 def _dense(synapse: Dense) -> _Wiring:

@@ -6,10 +6,11 @@ import numpy as np
 
 from lava_reject.arrays import Array
 from lava_reject.engine.program import grid, slots
+from lava_reject.engine.state import at
 from lava_reject.jit import inner, kernel
 from lava_reject.logs import TraceSpec
 from lava_reject.network.synapses import Shape
-from lava_reject.simd import LANES, load, store, where
+from lava_reject.simd import LANES, bits, load, lowest_bit, push, store, where
 
 RANKS = 16
 _LOWEST = -(2**31)
@@ -20,21 +21,21 @@ class Readout(NamedTuple):
 
     classes: Array  # For each channel.
     sites: int
+    ranks: int
     peaks: Array  # For each channel, padded: its largest potential.
-    best: Array  # The potentials of the top-ranked neurons.
+    scratch: Array
 
     @classmethod
     def of(cls, shape: Shape, classes: Array) -> "Readout":
         sites, width = grid(shape)
         neurons = sites * len(classes)
         ranks = min(RANKS, neurons) if neurons > classes.max() + 1 else 0
-        return cls(
-            np.array(classes, np.int32), sites, np.zeros(width, np.int32), np.zeros(ranks, np.int64)
-        )
+        peaks, scratch = np.zeros(width, np.int32), np.zeros(max(sites + 1, LANES), np.int32)
+        return cls(np.array(classes, np.int32), sites, ranks, peaks, scratch)
 
     def spec(self, steps: int, features: int) -> TraceSpec:
         """The traces that this readout gives."""
-        ranks = len(self.best)
+        ranks = self.ranks
         neuron_classes = np.repeat(self.classes, self.sites) if ranks else None
         return TraceSpec(steps, int(self.classes.max()) + 1, features, neuron_classes, ranks)
 
@@ -46,7 +47,7 @@ def summarise(readout: Readout, v: Array, maxima: Array, top: Array, earlier: Ar
     `earlier` lists as many distinct neurons as `top`, or none. It only makes the ranking faster:
     no neuron below all of them can rank.
     """
-    classes, sites, peaks, best = readout
+    classes, sites, _, peaks, scratch = readout
     width = len(peaks)
     for first in range(0, width, LANES):
         peak = load(v, first)
@@ -55,28 +56,45 @@ def summarise(readout: Readout, v: Array, maxima: Array, top: Array, earlier: Ar
             peak = where(other > peak, other, peak)
         store(peaks, first, peak)
     maxima[:] = _LOWEST
+    label, most = classes[0], _LOWEST
     for channel in range(len(classes)):
-        maxima[classes[channel]] = max(maxima[classes[channel]], peaks[channel])
+        if classes[channel] != label:
+            maxima[label] = most
+            label = classes[channel]
+            most = np.int64(maxima[label])
+        most = max(most, peaks[channel])
+    maxima[label] = most
     if len(top) == 0:
         return
-    bar = -_LOWEST if len(earlier) else _LOWEST
+    bar = -_LOWEST if len(earlier) else _LOWEST + 1
     for neuron in earlier:
         channel, site = divmod(np.uint32(neuron), np.uint32(sites))
         bar = min(bar, v[site * width + channel])
     bar -= 1
-    best[:] = bar
-    for channel in range(len(classes)):
-        if peaks[channel] <= bar:
-            continue
-        for site in range(sites):
-            potential = v[site * width + channel]
-            if potential > bar:
-                rank = len(top) - 1
-                while rank and best[rank - 1] < potential:
-                    best[rank], top[rank] = best[rank - 1], top[rank - 1]
-                    rank -= 1
-                best[rank], top[rank] = potential, channel * sites + site
-                bar = best[-1]
+    # The ranking lives in two vectors, so that an insertion takes no branch.
+    neurons = load(peaks, 0) & 0
+    best = neurons + bar
+    for first in range(0, len(classes), LANES):
+        hopeful = bits(load(peaks, first) > bar) & (1 << min(LANES, len(classes) - first)) - 1
+        while hopeful:
+            channel = first + lowest_bit(hopeful)
+            hopeful &= hopeful - 1
+            count = 0
+            for site in range(sites):
+                scratch[at(count)] = site
+                count += v[at(site * width + channel)] > bar
+            for site in scratch[:count]:
+                potential = v[at(site * width + channel)]
+                above = push(best, -_LOWEST - 1)
+                beaten, beaten_above = best < potential, above < potential
+                moved = where(beaten_above, push(neurons, 0), (neurons & 0) + (channel * sites + site))
+                neurons = where(beaten, moved, neurons)
+                best = where(beaten, where(beaten_above, above, (best & 0) + potential), best)
+        store(scratch, 0, best)
+        bar = scratch[len(top) - 1]
+    store(scratch, 0, neurons)
+    for rank in range(len(top)):
+        top[rank] = scratch[rank]
 
 
 class Summariser:
@@ -101,8 +119,9 @@ class Summariser:
 def _summarise_flat(
     classes: Array,
     sites: int,
+    ranks: int,
     peaks: Array,
-    best: Array,
+    scratch: Array,
     places: Array,
     flat: Array,
     v: Array,
@@ -111,4 +130,4 @@ def _summarise_flat(
 ) -> None:
     for neuron in range(len(flat)):
         v[places[neuron]] = flat[neuron]
-    summarise(Readout(classes, sites, peaks, best), v, maxima, top, classes[:0])
+    summarise(Readout(classes, sites, ranks, peaks, scratch), v, maxima, top, classes[:0])

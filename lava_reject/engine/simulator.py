@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lava_reject.arrays import Array
-from lava_reject.engine.dynamics import State, at, count_synapses, deliver, fire, reset
+from lava_reject.engine.neurons import fire, list_spikes, reset
+from lava_reject.engine.state import State, at
+from lava_reject.engine.synapses import deliver, pass_first
 from lava_reject.engine.program import Program, compile_program, slots
 from lava_reject.engine.readout import Readout, summarise
 from lava_reject.jit import kernel
@@ -67,9 +69,9 @@ class Simulator:
         """
         frame = math.prod(self.network.input_shape) + self._spec.classes
         size = (
-            self.network.steps * frame + self._spec.features + together * 4 * len(self.program.bias)
+            self.network.steps * frame + self._spec.features + together * 2 * len(self.program.bias)
         )
-        return spans(samples, max(1, min(512, _BATCH_BYTES // size, -(-samples // cores()))))
+        return spans(samples, max(1, min(256, _BATCH_BYTES // size, -(-samples // cores()))))
 
     def first_spikes(self, spikes: Spikes) -> Array:
         """The step at which each input of the last synapse first spikes; `steps` for never."""
@@ -84,7 +86,7 @@ class Simulator:
         return _Output(
             np.zeros((samples, steps, spec.classes), np.int32),
             np.zeros((samples, steps, spec.ranks), np.int32),
-            np.zeros((samples, spec.features), np.int32),
+            np.zeros((samples, spec.features), np.min_scalar_type(spec.steps)),
             np.zeros((samples, steps), np.int64),
             np.full((samples, spec.features * timed), steps, np.int32),
         )
@@ -104,11 +106,8 @@ class Batch:
         self._simulator, self._spikes = simulator, spikes
         self._state = State.at_rest(simulator.program, len(spikes.starts))
         self._readout = simulator._readout()
-        self._output = output = simulator._output(len(spikes.starts), simulator.network.steps)
-        top = output.top_neurons if simulator.spec.pooled else None
-        self.traces = Traces(
-            simulator.spec, output.potentials, top, output.features, output.operations
-        )
+        self._output = simulator._output(len(spikes.starts), simulator.network.steps)
+        self.traces = _traces(simulator.spec, self._output)
 
     def advance(self, rows: Array, step: int) -> None:
         """Take `rows`, which have had all earlier steps, through `step`."""
@@ -132,7 +131,7 @@ class Stepper:
     def __init__(self, simulator: Simulator) -> None:
         self._program = simulator.program
         self._state = State.at_rest(self._program, 1)
-        self._readout = simulator._readout()._replace(best=np.zeros(0, np.int64))
+        self._readout = simulator._readout()
         self._output = simulator._output(1, 1)._replace(top_neurons=np.zeros((1, 1, 0), np.int32))
         self._slots = self._program.layers["start"][-1] + slots(simulator.network.shapes[-1])
         self._rows = np.arange(1)
@@ -151,8 +150,7 @@ class Stepper:
 
 def _traces(spec: TraceSpec, output: _Output) -> Traces:
     top_neurons = output.top_neurons if spec.pooled else None
-    features = output.features.astype(np.min_scalar_type(spec.steps))
-    return Traces(spec, output.potentials, top_neurons, features, output.operations)
+    return Traces(spec, output.potentials, top_neurons, output.features, output.operations)
 
 
 @kernel
@@ -172,23 +170,26 @@ def _advance(
     for sample in samples:
         memory = sample % len(state.v)
         if fresh:
-            reset(state, memory)
+            reset(program, state, memory)
         counts, first_spikes = output.features[sample], output.first_spikes[sample]
         top = output.top_neurons[sample]
         for step in range(start, stop):
             events = slice(inputs.starts[sample, step], inputs.starts[sample, step + 1])
-            spikes, values = inputs.lines[events], inputs.values[events]
+            spikes, values, fired = inputs.lines[events], inputs.values[events], 0
             for number in range(last + 1):
                 layer = program.layers[number]
-                if number == last:
-                    for slot in spikes:
-                        neuron = at(program.neurons[at(slot)])
-                        counts[neuron] += 1
-                        if len(first_spikes):
-                            first_spikes[neuron] = min(first_spikes[neuron], step)
-                output.operations[sample, step] += count_synapses(program, spikes)
-                deliver(program, state, layer, spikes, values)
-                spikes = state.spikes[: fire(program, state, layer, memory)]
+                if layer.first_spike:
+                    output.operations[sample, step] += pass_first(program, state, fired)
+                else:
+                    if number:
+                        spikes = state.spikes[: list_spikes(state, fired)]
+                    output.operations[sample, step] += deliver(program, state, layer, memory, spikes, values)
+                fired = fire(program, state, layer, memory)
+            for slot in spikes:
+                neuron = at(program.neurons[at(slot)])
+                counts[neuron] += 1
+                if len(first_spikes):
+                    first_spikes[neuron] = min(first_spikes[neuron], step)
             v = state.v[memory][program.layers[last].start :]
             earlier = top[step - 1] if step else top[0][:0]
             summarise(readout, v, output.potentials[sample, step], top[step], earlier)

@@ -19,6 +19,7 @@ class LogWriter:
 
     def __init__(self, file: h5py.File) -> None:
         self._file = file
+        self._open: dict[str, h5py.Dataset] = {}  # Closing one would flush its last chunk.
         self.samples = 0
 
     def append(self, traces: Traces, **columns: Array | None) -> None:
@@ -29,30 +30,30 @@ class LogWriter:
             arrays["top_neurons"] = arrays["top_neurons"].astype(narrow)
         end = self.samples + len(traces)
         for name, array in arrays.items():
-            if name not in self._file:
-                self._create(name, array)
-            stored = self._file[name]
+            if name not in self._open:
+                self._open[name] = self._create(name, array)
+            stored = self._open[name]
             stored.resize(end, axis=0)
             stored[self.samples : end] = array
         self.samples = end
 
     def finish(self) -> None:
         """Drop any batch that was only partly appended, and mark the log as whole."""
-        for stored in self._file.values():
-            if stored.maxshape[0] is None:
-                stored.resize(self.samples, axis=0)
+        for stored in self._open.values():
+            stored.resize(self.samples, axis=0)
         del self._file.attrs["unfinished"]
 
-    def _create(self, name: str, array: Array) -> None:
+    def _create(self, name: str, array: Array) -> h5py.Dataset:
         row = array.shape[1:]
         rows = min(4096, max(1, _CHUNK_BYTES // array[:1].nbytes))
-        self._file.create_dataset(
+        return self._file.create_dataset(
             name,
             shape=(0, *row),
             dtype=array.dtype,
             maxshape=(None, *row),
             chunks=(rows, *row),
-            compression="lzf" if name == "features" else None,
+            # Features are most of the bytes, and compressing them would slow recording down.
+            **({} if name == "features" else {"compression": "lzf", "shuffle": True}),
         )
 
 

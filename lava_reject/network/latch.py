@@ -5,9 +5,9 @@ import numpy as np
 from lava_reject.arrays import Array
 from lava_reject.errors import InputError
 from lava_reject.network.network import Network
-from lava_reject.network.synapses import Conv, Dense, Pool, Shape, Synapse
+from lava_reject.network.synapses import extremes
 
-_WRAP = 2**17  # An input of this size wraps the current u.
+WRAP = 2**17  # An input of this size wraps the current u.
 INHIBITION_EXP = 9
 _MOST = 255
 
@@ -26,32 +26,17 @@ def inhibitions(network: Network, prepared: Array | None = None) -> dict[int, in
     found = {}
     for number, layer in enumerate(network.layers):
         if layer.neuron.fire_once:
-            gain, loss = _extremes(layer.synapse, network.shapes[number])
+            gain, loss = extremes(layer.synapse, network.shapes[number])
             if signed:
                 gain = loss = gain + loss
             mantissa = max(1, -(-(gain * total - layer.neuron.vth) // 2**INHIBITION_EXP))
-            if mantissa > _MOST or (mantissa << INHIBITION_EXP) + loss * total >= _WRAP:
+            if mantissa > _MOST or (mantissa << INHIBITION_EXP) + loss * total >= WRAP:
                 raise InputError(
                     f"Layer {number + 1} cannot be made to fire only once on Lava's stock "
                     f"processes: its input can reach +{gain * total:,} and -{loss * total:,}, "
-                    f"more than an inhibition within {_WRAP:,} can outweigh. Scale its weights and "
+                    f"more than an inhibition within {WRAP:,} can outweigh. Scale its weights and "
                     "threshold down, feed it single spikes, or use the lava-cpu target."
                 )
             found[number] = mantissa
         total, signed = (1 if layer.neuron.fire_once else network.steps), False
     return found
-
-
-def _extremes(synapse: Synapse, shape: Shape) -> tuple[int, int]:
-    """The most that a neuron can gain, and lose, when each of its inputs spikes once."""
-    if isinstance(synapse, Pool):
-        synapse = synapse.as_sparse(shape)
-    exponent = 0 if isinstance(synapse, Conv) else synapse.weight_exp
-    extremes = []
-    for part in (synapse.weights.clip(min=0), -synapse.weights.clip(max=0)):
-        if isinstance(synapse, Conv | Dense):
-            sums = part.reshape(len(part), -1).sum(axis=1)
-        else:
-            sums = np.bincount(synapse.targets, part)
-        extremes.append(int(np.ceil(sums.max() * 2.0**exponent)))
-    return extremes[0], extremes[1]

@@ -132,6 +132,7 @@ class Conv:
 
     def __post_init__(self) -> None:
         _set_weights(self, "outputs", "inputs", "height", "width")
+        loihi_encoding(self.weights, 0)
         _set_pair(self, "stride", 1)
         _set_pair(self, "padding", 0)
         _set_pair(self, "dilation", 1)
@@ -185,3 +186,18 @@ class Pool:
 
 
 Synapse = Dense | Sparse | Conv | Pool
+
+
+def extremes(synapse: Synapse, shape: Shape) -> tuple[int, int]:
+    """The most that a neuron can gain, and lose, when each of its inputs spikes once."""
+    if isinstance(synapse, Pool):
+        synapse = synapse.as_sparse(shape)
+    exponent = 0 if isinstance(synapse, Conv) else synapse.weight_exp
+    found = []
+    for part in (synapse.weights.clip(min=0), -synapse.weights.clip(max=0)):
+        if isinstance(synapse, Conv | Dense):
+            sums = part.reshape(len(part), -1).sum(axis=1)
+        else:
+            sums = np.bincount(synapse.targets, part)
+        found.append(int(np.ceil(sums.max() * 2.0**exponent)))
+    return found[0], found[1]

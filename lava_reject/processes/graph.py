@@ -63,7 +63,7 @@ class Graph:
         probe = Probe.of(network, interval=body.interval, delay=body.delay, features=features)
         reader = probe.watch(body.readout.v, body.axes)
         if features:
-            body.features.connect(probe.s_in)
+            body.features().connect(probe.s_in)
         self._probe = probe
         self._models.update({source: SourceModel, reader: StateReaderModel, probe: ProbeModel})
         self._models.update(body.models)

@@ -32,9 +32,8 @@ class StockNetwork:
     """Conv, Dense, Sparse and LIFReset processes, fed from `frames`, a port of flat frames.
 
     Lava keeps images as (width, height, channels), the reverse of ours. Each layer is reset as a
-    sample's first frame reaches it, every `interval` steps. `readout` is the last LIFReset,
-    `features` a port of the spikes that enter the last synapse, and `models` the fixed-point
-    model of each process.
+    sample's first frame reaches it, every `interval` steps. `readout` is the last LIFReset, and
+    `models` has the fixed-point model of each process.
     """
 
     def __init__(self, network: Network, frames: Any, inputs: Array | None = None) -> None:
@@ -43,11 +42,9 @@ class StockNetwork:
         self.models: dict[Any, type] = {}
         latches = inhibitions(network, inputs)
         spikes = _from_flat(frames, network.input_shape)
-        self.features = frames
         for number, layer in enumerate(network.layers):
             before, shape = network.shapes[number : number + 2]
-            if number:
-                self.features = _to_flat(spikes)
+            self._hidden = spikes
             bits = 16 if network.graded and number == 0 else 0
             synapse = self._add(_synapse(layer.synapse, before, bits))
             self.readout = self._add(_neurons(layer.neuron, shape, self.interval, number + 2))
@@ -59,6 +56,10 @@ class StockNetwork:
                 latch = self._add(LavaSparse(weights=weights, weight_exp=INHIBITION_EXP))
                 _link(spikes, latch.s_in)
                 _link(latch.a_out, self.readout.a_in)
+
+    def features(self) -> Any:
+        """A new port of the flat spikes that enter the last synapse. It must be connected."""
+        return _to_flat(self._hidden)
 
     @property
     def axes(self) -> tuple[int, ...]:

@@ -1,0 +1,105 @@
+"""One step of a layer's neurons, in Loihi's integer arithmetic. It is written only here."""
+
+from typing import Any
+
+import numpy as np
+
+from lava_reject.engine.program import Program
+from lava_reject.engine.state import State, at
+from lava_reject.jit import inner
+from lava_reject.simd import LANES, bits, count_bits, load, lowest_bit, store, where
+
+_LIMIT = 2**23
+
+
+@inner
+def fire(program: Program, state: State, layer: Any, sample: int) -> int:
+    """Step the neurons, fill `state.fired`, and count its entries.
+
+    Neurons with no leak and no bias change only when input arrives, so the rest are skipped.
+    """
+    spent, end = state.spent[sample], layer.stop // LANES
+    has_masks, fire_once = layer.rising or layer.first_spike, layer.fire_once
+    count = 0
+    for first in range(layer.start // LANES, end, LANES):
+        if has_masks:
+            due = bits(load(state.crossed, first) & (load(spent, first) ^ -1) != 0)
+        else:
+            due = bits(load(state.touched, first) != 0)
+            store(state.touched, first, 0)
+            if layer.restless:
+                due = (1 << min(LANES, end - first)) - 1
+        while due:
+            vector = first + lowest_bit(due)
+            due &= due - 1
+            if has_masks:
+                mask = np.int64(state.crossed[at(vector)])
+            else:
+                mask = _integrate(program, state, layer, sample, vector * LANES)
+            if fire_once:
+                mask &= ~np.int64(spent[at(vector)])
+                spent[at(vector)] |= mask
+            state.fired[at(count), 0], state.fired[at(count), 1] = vector, mask
+            count += mask != 0
+        if has_masks:
+            store(state.crossed, first, 0)
+    return count
+
+
+@inner
+def _integrate(program: Program, state: State, layer: Any, sample: int, slot: int) -> int:
+    """Step one vector of neurons, and return the mask of those above threshold."""
+    us, vs = state.u[at(sample)], state.v[at(sample)]
+    u = ((load(state.summed, slot) << layer.left) >> layer.right) << 6
+    store(state.summed, slot, 0)
+    v = load(vs, slot)
+    restless = layer.restless
+    if restless:
+        u = u + _decay(load(us, slot), layer.keep_u)
+        v = _decay(v, layer.keep_v) + load(program.bias, slot)
+    u = where(u > _LIMIT, u - 2 * _LIMIT, where(u < 1 - _LIMIT, u + 2 * _LIMIT, u))
+    if restless:
+        store(us, slot, u)
+    v = v + u
+    v = where(v > _LIMIT - 1, _LIMIT - 1, v)
+    v = where(v < 1 - _LIMIT, 1 - _LIMIT, v)
+    above = v > 64 * layer.vth
+    store(vs, slot, where(above, 0, v))
+    return bits(above)
+
+
+@inner
+def _decay(x: Any, keep: int) -> Any:
+    """x * keep / 4096, rounded toward zero, without leaving 32 bits."""
+    low = (x & 4095) * keep
+    return (x >> 12) * keep + (where(x < 0, low + 4095, low) >> 12)
+
+
+@inner
+def list_spikes(state: State, fired: int) -> int:
+    """Turn the first entries of `state.fired` into `state.spikes`, and count those."""
+    count = 0
+    for number in range(fired):
+        first, mask = state.fired[number, 0] * LANES, state.fired[number, 1]
+        place, count = count, count + count_bits(mask)
+        while place < count:  # In pairs, so that the branch is easier to predict.
+            for _ in range(2):
+                state.spikes[at(place)] = first + lowest_bit(mask | 1 << LANES)
+                mask &= mask - 1
+                place += 1
+    return count
+
+
+@inner
+def reset(program: Program, state: State, sample: int) -> None:
+    """Put a sample's neurons at rest."""
+    us, vs, risen = state.u[sample], state.v[sample], state.risen[sample]
+    state.spent[sample][:] = 0
+    for layer in program.layers:
+        for slot in range(layer.start, layer.start if layer.first_spike else layer.stop, LANES):
+            if layer.rising:
+                store(risen, slot, 0)
+                continue
+            store(vs, slot, 0)
+            if layer.restless:
+                store(us, slot, 0)

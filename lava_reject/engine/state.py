@@ -1,0 +1,47 @@
+"""The engine's memory."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lava_reject.arrays import Array
+from lava_reject.engine.program import Program
+from lava_reject.simd import LANES, aligned_zeros
+
+GROUP = 128  # This many weights still sum within 16 bits.
+at = np.uint64  # An index that Numba need not test for being negative.
+
+
+class State(NamedTuple):
+    """A row for each sample in flight, and scratch space that they share.
+
+    A *mask* has one bit for each slot of a vector.
+    """
+
+    u: Array
+    v: Array
+    risen: Array  # In rising layers, the sum of all weights so far, in place of u and v.
+    spent: Array  # Masks of the fire-once neurons that have fired.
+
+    summed: Array  # This step's input to each slot.
+    touched: Array  # For each vector, whether it has input.
+    crossed: Array  # Masks of neurons above threshold, in rising and first-spike layers.
+    fired: Array  # The vectors and masks that fired in the last layer stepped.
+    spikes: Array  # The same, as slots.
+    rows: Array  # The weight rows of one group of spikes.
+
+    @classmethod
+    def at_rest(cls, program: Program, samples: int) -> "State":
+        slots, layers = len(program.bias), program.layers
+        return cls(
+            u=aligned_zeros((samples, slots * layers["restless"].any()), np.int32),
+            v=aligned_zeros((samples, slots), np.int32),
+            risen=aligned_zeros((samples, slots * layers["rising"].any()), np.int16),
+            spent=aligned_zeros((samples, slots // LANES), np.uint32),
+            summed=aligned_zeros(slots, np.int32),
+            touched=aligned_zeros(slots // LANES, np.int8),
+            crossed=aligned_zeros(slots // LANES, np.uint32),
+            fired=np.zeros((slots // LANES + 1, 2), np.int64),
+            spikes=np.zeros(slots + 2, np.int32),
+            rows=np.zeros(GROUP, np.int64),
+        )
