@@ -28,7 +28,9 @@ class TorchDcsnn:
         around = F.avg_pool2d(F.avg_pool2d(contrast, (17, 1), 1, (8, 0)), (1, 17), 1, (0, 8))
         values = (contrast / (around + 1e-12)).flatten(1)
         order = values.argsort(dim=1, descending=True, stable=True)
-        ranks = torch.empty_like(order).scatter_(1, order, torch.arange(order.shape[1]).expand_as(order))
+        ranks = torch.empty_like(order).scatter_(
+            1, order, torch.arange(order.shape[1]).expand_as(order)
+        )
         each = (values > 0).sum(1) // self.steps
         sent = each[:, None] * torch.arange(1, self.steps + 1)
         return (ranks[:, None] < sent[:, :, None]).float().view(-1, 6, 28, 28)

@@ -15,7 +15,7 @@ import numpy as np
 
 from lava_reject.arrays import Array
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, atomic, reading
+from lava_reject.files import PathLike, atomic, open_npz, reading
 
 
 def save(path: PathLike, kind: str, version: int, value: object) -> None:
@@ -30,7 +30,7 @@ def save(path: PathLike, kind: str, version: int, value: object) -> None:
 def load(path: PathLike, kind: str, version: int, classes: Iterable[type]) -> Any:
     """Read what `save` wrote."""
     known = {cls.__name__: cls for cls in classes}
-    with reading(path, f"a {kind} file"), np.lib.npyio.NpzFile(path) as entries:
+    with reading(path, f"a {kind} file"), open_npz(path) as entries:
         header = json.loads(entries["header"].tobytes())
         if header["kind"] != kind:
             raise InputError(f"it holds a {header['kind']}, not a {kind}.")

@@ -7,6 +7,9 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
 
 from lava_reject.errors import InputError, RunError
 
@@ -27,7 +30,11 @@ def check_output(path: PathLike, *inputs: object) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder; give the name of a file to write.")
     for other in inputs:
-        if isinstance(other, str | os.PathLike) and Path(other).resolve() == path.resolve():
+        if not (isinstance(other, str | os.PathLike) and path.exists()):
+            continue
+        # A network's or data set's folder may also hold logs and policies, but not as these.
+        own = [*Path(other).glob("network.npz"), *Path(other).glob("*-ubyte*"), Path(other)]
+        if path.resolve() in map(Path.resolve, own):
             raise InputError(f"{path} is also an input; write to another file.")
 
 
@@ -75,6 +82,11 @@ def reading(path: PathLike, expected: str) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from None
     except _DAMAGE as error:
         raise InputError(f"{path} is not {expected}: {_diagnose(path, error)}.") from error
+
+
+def open_npz(path: PathLike) -> Any:
+    """An `.npz`, read without pickle. `np.load` would take any other file for a pickle."""
+    return np.lib.npyio.NpzFile(cast(Any, path), allow_pickle=False)
 
 
 def _diagnose(path: Path, error: Exception) -> str:

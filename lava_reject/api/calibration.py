@@ -24,7 +24,7 @@ from lava_reject.scores.registry import AUTO, score_class
 from lava_reject.shares import parse_share
 
 # The share of the rows that fits the score and plans the thresholds. The rest set or certify them.
-_FITTING_SHARE, _SIMPLE_FITTING_SHARE = 0.4, 0.1
+_FITTING_SHARE, _SIMPLE_SHARE, _SIMPLE_EARLY_SHARE = 0.4, 0.1, 0.25
 _MOST_FITTING_ROWS = 50_000
 
 
@@ -67,8 +67,8 @@ def calibrate(
     """Make a policy that certifies a `risk`, or that answers a `coverage` with no promise.
 
     With `early_exit` it may decide at any step, and aims to give up at most `max_loss` of coverage
-    for that. `rows` limits it to part of the log. `settings` are further fields of `Settings`. Raises `NotCertifiableError`, and writes
-    nothing, when no rule passes.
+    for that. `rows` limits it to part of the log, and `settings` are further fields of `Settings`.
+    Raises `NotCertifiableError`, and writes nothing, when no rule passes.
     """
     if (risk is None) == (coverage is None):
         raise InputError("Give either a risk, such as 1%, or a coverage, such as 90%.")
@@ -97,7 +97,9 @@ def calibrate(
     offered = _offered(rows, len(log))
     usable = Rows.shuffled(log, unseen_rows(log, offered, reference), seed)
     unit = "rows" if log.groups is None else "groups"
-    share = _SIMPLE_FITTING_SHARE if kind and kind.simple and not early_exit else _FITTING_SHARE
+    share = _FITTING_SHARE
+    if kind is not None and kind.simple:
+        share = _SIMPLE_EARLY_SHARE if early_exit else _SIMPLE_SHARE
     if learns and usable.units < 2:
         if risk is None:
             raise InputError(f"Fitting {score} takes at least two {unit}, and {log} has one.")
@@ -143,15 +145,19 @@ def _offered(rows: slice | str | Array | None, total: int) -> Array:
 
 def _operations(log: ProbeLog) -> Array | None:
     """The mean synaptic operations in each step, if the log counts them."""
-    if log.read(slice(1), features=False).operations is None:
-        return None
-    return sum(np.sum(chunk.operations, axis=0) for chunk in log.chunks(features=False)) / len(log)
+    total = np.zeros(log.spec.steps)
+    for chunk in log.chunks(features=False):
+        if chunk.operations is None:
+            return None
+        total += chunk.operations.sum(axis=0)
+    return total / len(log)
 
 
 def _summary(policy: Policy, checking: Evidence, fitting_rows: int, left_out: int) -> Calibration:
     parts = in_threads(policy.decide, checking.chunks(policy.uses_features))
     decisions, proof = Decisions.join(list(parts)), policy.certificate
-    accepted, risk, classes = decisions.accepted, None, ()
+    accepted, risk = decisions.accepted, None
+    classes: tuple[ClassOutcome, ...] = ()
     assert isinstance(checking.source, ProbeLog)
     if checking.source.labels is not None:
         wrong = decisions.label != checking.labels

@@ -17,6 +17,7 @@ from lava_reject.risk import RiskCoverage
 from lava_reject.risk.bootstrap import resampled_aurcs
 from lava_reject.scores import Evidence, Score, Settings
 from lava_reject.scores.neighbours.reference import with_reference
+from lava_reject.scores.ngopt import import_nevergrad
 from lava_reject.scores.registry import AUTO, applicable, score_class
 
 BASELINE = "softmax"
@@ -143,7 +144,7 @@ def _fit_all(
     jobs = [(name, fold) for name in names for fold in range(len(views))]
     slow = [job for job in jobs if job[0] != AUTO and score_class(job[0], views[0].spec).searches]
     if slow:
-        import nevergrad  # noqa: F401 (once here, rather than in each process)
+        import_nevergrad()  # Once here, rather than in each process.
     fitted = {}
     with progress("Fitting", len(jobs)) as advance:
         for job, result in zip(slow, in_processes(fit, slow), strict=True):

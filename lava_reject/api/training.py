@@ -50,8 +50,8 @@ def train(
     if images.ndim != 3:
         raise InputError(f"A DCSNN trains on (samples, height, width); got {data.inputs.shape}.")
     folder = Path(output)
-    folder.mkdir(parents=True, exist_ok=True)
     trainer, ids = Trainer(recipe, images, data.labels, seed), row_ids(images)
+    folder.mkdir(parents=True, exist_ok=True)
     checkpoints = Checkpoints(
         folder, archive.digest((recipe.model_dump_json(), ids, data.labels, seed))
     )

@@ -20,8 +20,8 @@ def certified_policy(
     size: tuple[int, str],
 ) -> Policy:
     """The passing rule that answers most. `size` is the whole log's, in rows or in groups."""
-    expected = (count * len(certifying) / len(planning) for count in rules.counts(planning))
-    levels = certificate.plan_levels(*expected, risk=risk, confidence=confidence)
+    answers, mistakes = (n * len(certifying) / len(planning) for n in rules.counts(planning))
+    levels = certificate.plan_levels(answers, mistakes, risk, confidence)
     accepted, errors = rules.counts(certifying)
     rule = certificate.certify(accepted, errors, levels, risk)
     if rule is not None:

@@ -4,8 +4,7 @@ import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import bdtrik, expit, logit
-from scipy.stats import rankdata
+from scipy.special import bdtrik
 
 from lava_reject.arrays import Array
 from lava_reject.calibration.rules import ANSWER_ALL, Thresholds
@@ -17,7 +16,6 @@ from lava_reject.scores.logistic import fit_log_odds, log_odds
 
 _RULES = 300
 _MOST_STEP_ROWS = 2**21  # Rows times steps that the plan holds in memory.
-_CAUTION = 0.5  # The plan spends only this share of the allowed loss, since its rows flatter it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +31,11 @@ class StoppingRules:
         totals, start = np.zeros((len(self.rules), 2), np.int64), 0
         for chunk in evidence.chunks():
             rows = slice(start, start := start + len(chunk))
-            outlook = np.stack(
-                [self.early.outlook(chunk, step) for step in range(len(self.early.safety))], -1
-            )
+            steps = range(len(self.early.safety))
+            safety, hope = np.stack([self.early.outlook(chunk, step) for step in steps], axis=-1)
             wrong = chunk.potentials.argmax(axis=2) != labels[rows, None]
             for total, (answer_at, reject_under, threshold) in zip(totals, self.rules, strict=True):
-                step, answered = _stop(*outlook, answer_at, reject_under)
+                step, answered = _stop(safety, hope, answer_at, reject_under)
                 answered |= (step == wrong.shape[1] - 1) & (ranking[rows] >= threshold)
                 total += answered.sum(), wrong[answered, step[answered]].sum()
         return totals[:, 0], totals[:, 1]
@@ -59,7 +56,8 @@ def plan_stopping(
 ) -> StoppingRules:
     """Find the rule with the fewest steps that gives up at most `max_loss` of coverage.
 
-    The sequence moves all three of its thresholds together, to either side of it.
+    The search flatters the rule that it picks, so each loss counts one standard error higher. The
+    sequence then moves all three of that rule's thresholds together, to either side.
     """
     steps = evidence.spec.steps
     evidence = evidence.take(
@@ -76,12 +74,7 @@ def plan_stopping(
         return models, np.column_stack([log_odds(prefixes[:, t], models[t]) for t in range(steps)])
 
     safety_models, safety = fit(~wrong)
-    # Counting errors alone is noisy, as few are allowed. So the models' expectation counts half.
-    standing = np.column_stack([safety[:, -1], logit(rankdata(ranking) / (len(ranking) + 1))])
-    final = fit_log_odds(standing[usable[:, -1]], ~wrong[usable[:, -1], -1])
-    expected = expit(-np.nan_to_num(np.column_stack([safety[:, :-1], log_odds(standing, final)])))
-    blame = (wrong + expected) / 2
-    ledger = _Ledger(ranking, blame, certifying, risk, confidence)
+    ledger = _Ledger(ranking, wrong, certifying, risk, confidence)
     full, threshold = ledger.best(
         np.full(len(ranking), steps - 1), np.zeros(len(ranking), np.bool_)
     )
@@ -95,7 +88,8 @@ def plan_stopping(
         step, answered = _stop(safety[:, :-1], hope[:, :-1], answer_at, reject_under)
         if step.mean() < best[0]:
             coverage, last = ledger.best(step, answered)
-            if coverage > 0 and coverage >= full - _CAUTION * max_loss:
+            loss = full - coverage + ledger.doubt(step, answered, last, threshold)
+            if coverage > 0 and loss <= max_loss:
                 best = (step.mean(), answer_at, reject_under, last)
 
     thresholds = Thresholds.plan(base, evidence, _RULES).thresholds
@@ -126,20 +120,20 @@ class _Ledger:
     """Predicts the coverage that the certifying rows will allow."""
 
     def __init__(
-        self, ranking: Array, blame: Array, certifying: int, risk: float, confidence: float
+        self, ranking: Array, wrong: Array, certifying: int, risk: float, confidence: float
     ) -> None:
         self._order = np.argsort(-ranking, kind="stable")
-        self._ranking, self._blame = ranking[self._order], blame[self._order]
-        rows = len(ranking)
+        self._ranking, self._wrong = ranking[self._order], wrong[self._order]
+        self._risk, rows = risk, len(ranking)
         answers = np.maximum(np.arange(rows + 1) * certifying / rows, 1)
         self._allowed = np.nan_to_num(bdtrik(1 - confidence, answers, risk)) * rows / certifying
 
     def best(self, step: Array, answered: Array) -> tuple[float, float]:
         """The coverage and last threshold, given where rows stop and which were answered early."""
         step, answered = step[self._order], answered[self._order]
-        late = (step == self._blame.shape[1] - 1) & (self._ranking >= ANSWER_ALL)
-        early_errors = self._blame[answered, step[answered]].sum()
-        errors = early_errors + np.r_[0, self._blame[late, -1].cumsum()]
+        late = (step == self._wrong.shape[1] - 1) & (self._ranking >= ANSWER_ALL)
+        early_errors = self._wrong[answered, step[answered]].sum()
+        errors = early_errors + np.r_[0, self._wrong[late, -1].cumsum()]
         answers = answered.sum() + np.arange(len(errors))
         thresholds = np.r_[np.inf, self._ranking[late]]
         whole = np.r_[thresholds[1:] != thresholds[:-1], True]
@@ -147,6 +141,21 @@ class _Ledger:
         if not len(passing):
             return 0.0, np.inf
         return answers[passing[-1]] / len(step), thresholds[passing[-1]]
+
+    def doubt(self, step: Array, answered: Array, last: float, usual: float) -> float:
+        """The standard error of a rule's loss of coverage against the `usual` threshold alone.
+
+        An error costs the answers that must be given up to make room for it: the more, the rarer
+        errors are at the threshold.
+        """
+        rows, full = len(step), self._ranking >= usual
+        edge = self._wrong[max(0, full.sum() - rows // 20) : full.sum() + rows // 20 + 1, -1].mean()
+        price = 1 / max(edge - self._risk, self._risk)
+        step, answered = step[self._order], answered[self._order]
+        answered = answered | ((step == self._wrong.shape[1] - 1) & (self._ranking >= last))
+        before = full * (1 - price * (self._wrong[:, -1] - self._risk))
+        after = answered * (1 - price * (self._wrong[np.arange(rows), step] - self._risk))
+        return float((before - after).std() / np.sqrt(rows))
 
 
 @kernel

@@ -37,7 +37,7 @@ class Rows:
         return len(np.unique(self.groups))
 
     def split(self, count: int) -> tuple["Rows", "Rows"]:
-        """About `count` rows and the rest, with every group whole. Given two groups, none is empty."""
+        """About `count` rows and the rest, with groups whole. Given two, neither is empty."""
         kinds, sizes = np.unique(self.groups, return_counts=True)
         last = min(int(np.abs(sizes.cumsum() - count).argmin()), len(kinds) - 2)
         first = self.groups <= (kinds[last] if last >= 0 else -1)

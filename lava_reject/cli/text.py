@@ -62,7 +62,7 @@ def recording(result: Recording) -> None:
 
 def comparison(result: Comparison) -> None:
     print(
-        f"{result.samples:,} samples, {result.error:.2%} wrong. Areas are x 1000, and lower is better."
+        f"{result.samples:,} samples, {result.error:.2%} wrong. Areas are x 1000; lower is better."
     )
     rows = []
     for name, score in result.scores.items():
@@ -89,17 +89,11 @@ def calibration(result: Calibration, per_class: bool = True) -> None:
             f"{100 * result.risk_bound:g}% of the answers are wrong, on data like this log."
         )
     risk = "" if result.risk is None else f", and {result.risk:.2%} of those answers are wrong"
-    print(
-        f"Of {result.checking_rows:,} rows that did not fit it, it answers {result.coverage:.2%}{risk}."
-    )
+    print(f"It answers {result.coverage:.2%} of {result.checking_rows:,} held-out rows{risk}.")
     if result.policy.early:
-        print(
-            f"It decides after {result.mean_steps:.2f} of {result.policy.spec.steps} steps on average."
-        )
+        print(f"On average it takes {result.mean_steps:.2f} of {result.policy.spec.steps} steps.")
     if result.left_out:
-        print(
-            f"Left out: {result.left_out:,} rows that are training rows, reference rows or repeats."
-        )
+        print(f"Left out: {result.left_out:,} training, reference or repeated rows.")
     if per_class:
         _classes(result.classes)
         if result.certified:
@@ -114,15 +108,11 @@ def evaluation(result: Evaluation, per_class: bool = True) -> None:
             if result.risk_bound is None
             else f" (certified: at most {100 * result.risk_bound:g}%)"
         )
-        print(
-            f"Risk: {result.risk:.2%} of the answers on {result.held_out:,} held-out samples are wrong{bound}."
-        )
+        print(f"Risk on {result.held_out:,} held-out samples: {result.risk:.2%}{bound}.")
     elif result.held_out:
         print("Risk: unknown, because no held-out sample was answered.")
     else:
-        print(
-            "Risk: unknown. It needs labelled samples that neither the policy nor the network has seen."
-        )
+        print("Risk: unknown. It needs labelled samples that are new to policy and network.")
     if result.mean_steps < result.steps:
         saved = result.operations_saved
         spared = "" if saved is None else f", which saves {saved:.0%} of the synaptic operations"
@@ -159,7 +149,6 @@ def reproduction(result: Reproduction) -> None:
             print(f"For {row.score}, NGOpt chose {row.optimiser}.")
     print(f"\n{LIVE_SCORE}, {_where(result.target)}:")
     evaluation(result.live, per_class=False)
-    print(
-        f"These decisions {'equal' if result.live_equals_offline else 'DIFFER FROM'} the offline ones."
-    )
+    verdict = "equal" if result.live_equals_offline else "DIFFER FROM"
+    print(f"These decisions {verdict} the offline ones.")
     _files(result.files)

@@ -1,4 +1,4 @@
-"""MNIST by name. The test digits ship with the package; the training digits are fetched on request."""
+"""MNIST by name. The test digits ship; the training digits are fetched on request."""
 
 import hashlib
 import shutil

@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from lava_reject.data import idx
 from lava_reject.data.dataset import Dataset
 from lava_reject.data.mnist import load_mnist
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, reading
+from lava_reject.files import PathLike, open_npz, reading
 
 
 def load_data(
@@ -30,7 +28,7 @@ def load_data(
         return idx.read_folder(path, split)
     if not path.exists():
         raise InputError(f"{path} does not exist, and is not mnist:test or mnist:train.")
-    with reading(path, "an .npz of inputs"), np.lib.npyio.NpzFile(path) as entries:
+    with reading(path, "an .npz of inputs"), open_npz(path) as entries:
         if "inputs" not in entries:
             raise InputError(f"it has no array named 'inputs', only {list(entries)}.")
         return Dataset(entries["inputs"], entries.get("labels"), entries.get("groups"))

@@ -33,7 +33,7 @@ def fire(program: Program, state: State, layer: Any, sample: int) -> int:
             vector = first + lowest_bit(due)
             due &= due - 1
             if has_masks:
-                mask = np.int64(state.crossed[at(vector)])
+                mask: Any = np.int64(state.crossed[at(vector)])
             else:
                 mask = _integrate(program, state, layer, sample, vector * LANES)
             if fire_once:

@@ -61,15 +61,15 @@ def summarise(readout: Readout, v: Array, maxima: Array, top: Array, earlier: Ar
         if classes[channel] != label:
             maxima[label] = most
             label = classes[channel]
-            most = np.int64(maxima[label])
+            most = int(maxima[label])
         most = max(most, peaks[channel])
     maxima[label] = most
     if len(top) == 0:
         return
     bar = -_LOWEST if len(earlier) else _LOWEST + 1
     for neuron in earlier:
-        channel, site = divmod(np.uint32(neuron), np.uint32(sites))
-        bar = min(bar, v[site * width + channel])
+        row, column = divmod(np.uint32(neuron), np.uint32(sites))
+        bar = min(bar, v[column * width + row])
     bar -= 1
     # The ranking lives in two vectors, so that an insertion takes no branch.
     neurons = load(peaks, 0) & 0
@@ -87,7 +87,9 @@ def summarise(readout: Readout, v: Array, maxima: Array, top: Array, earlier: Ar
                 potential = v[at(site * width + channel)]
                 above = push(best, -_LOWEST - 1)
                 beaten, beaten_above = best < potential, above < potential
-                moved = where(beaten_above, push(neurons, 0), (neurons & 0) + (channel * sites + site))
+                moved = where(
+                    beaten_above, push(neurons, 0), (neurons & 0) + (channel * sites + site)
+                )
                 neurons = where(beaten, moved, neurons)
                 best = where(beaten, where(beaten_above, above, (best & 0) + potential), best)
         store(scratch, 0, best)

@@ -10,10 +10,10 @@ import numpy as np
 
 from lava_reject.arrays import Array
 from lava_reject.engine.neurons import fire, list_spikes, reset
-from lava_reject.engine.state import State, at
-from lava_reject.engine.synapses import deliver, pass_first
 from lava_reject.engine.program import Program, compile_program, slots
 from lava_reject.engine.readout import Readout, summarise
+from lava_reject.engine.state import State, at
+from lava_reject.engine.synapses import deliver, pass_first
 from lava_reject.jit import kernel
 from lava_reject.logs.traces import Traces, TraceSpec
 from lava_reject.network import Network, Spikes
@@ -183,7 +183,9 @@ def _advance(
                 else:
                     if number:
                         spikes = state.spikes[: list_spikes(state, fired)]
-                    output.operations[sample, step] += deliver(program, state, layer, memory, spikes, values)
+                    output.operations[sample, step] += deliver(
+                        program, state, layer, memory, spikes, values
+                    )
                 fired = fire(program, state, layer, memory)
             for slot in spikes:
                 neuron = at(program.neurons[at(slot)])

@@ -34,9 +34,9 @@ class State(NamedTuple):
     def at_rest(cls, program: Program, samples: int) -> "State":
         slots, layers = len(program.bias), program.layers
         return cls(
-            u=aligned_zeros((samples, slots * layers["restless"].any()), np.int32),
+            u=aligned_zeros((samples, slots * bool(layers["restless"].any())), np.int32),
             v=aligned_zeros((samples, slots), np.int32),
-            risen=aligned_zeros((samples, slots * layers["rising"].any()), np.int16),
+            risen=aligned_zeros((samples, slots * bool(layers["rising"].any())), np.int16),
             spent=aligned_zeros((samples, slots // LANES), np.uint32),
             summed=aligned_zeros(slots, np.int32),
             touched=aligned_zeros(slots // LANES, np.int8),

@@ -79,7 +79,7 @@ def _four(weights: Array, start: int) -> Any:
 
 
 @inner
-def _add(sink: Any, slot: int, total: Any, value: int) -> None:
+def _add(sink: Any, slot: Any, total: Any, value: int) -> None:
     state, risen, rising, vth = sink
     vector = at(slot) // at(LANES)
     if rising:
@@ -95,7 +95,9 @@ def _add(sink: Any, slot: int, total: Any, value: int) -> None:
 
 
 @inner
-def _deliver_sparse(program: Program, state: State, graded: int, spikes: Array, values: Array) -> int:
+def _deliver_sparse(
+    program: Program, state: State, graded: int, spikes: Array, values: Array
+) -> int:
     operations = 0
     for event in range(len(spikes)):
         source = at(spikes[event])

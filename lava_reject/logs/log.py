@@ -16,7 +16,7 @@ from lava_reject.archive import check_version
 from lava_reject.arrays import Array, check_each, class_labels, group_numbers, integers, numbers
 from lava_reject.data import row_ids
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, reading
+from lava_reject.files import PathLike, open_npz, reading
 from lava_reject.logs.traces import ARRAYS, Traces, TraceSpec
 from lava_reject.parallel import spans
 
@@ -54,9 +54,9 @@ class ProbeLog:
         path = Path(source)
         with reading(path, _EXPECTED):
             if path.suffix == ".npz" and not h5py.is_hdf5(path):
-                with np.lib.npyio.NpzFile(path) as entries:
+                with open_npz(path) as entries:
                     return cls(entries, {}, path)
-            file = h5py.File(path, "r", locking=False)
+            file = h5py.File(path, "r")
             check_version(file.attrs.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
             if file.attrs.get("unfinished"):
                 raise InputError("its recording was cut off before the file was closed.")
@@ -183,7 +183,8 @@ def _spec(
             or top.dtype.kind not in "iu"
         ):
             raise InputError(
-                "top_neurons must be integers shaped (samples, steps, ranks), beside neuron_classes."
+                "top_neurons must be integers shaped (samples, steps, ranks), "
+                "with neuron_classes beside them."
             )
         neuron_classes = integers(
             "neuron_classes", arrays["neuron_classes"], 0, classes - 1, np.int32

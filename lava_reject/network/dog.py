@@ -138,7 +138,7 @@ def _correlate(canvas: Array, pitch: int, weights: Array, response: Array) -> No
 def _keep(
     response: Array,
     pitch: int,
-    gain: float,
+    gain: np.float32,
     floor: float,
     sums: Array,
     strengths: Array,

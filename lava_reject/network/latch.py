@@ -5,6 +5,7 @@ import numpy as np
 from lava_reject.arrays import Array
 from lava_reject.errors import InputError
 from lava_reject.network.network import Network
+from lava_reject.network.neuron import NO_CURRENT
 from lava_reject.network.synapses import extremes
 
 WRAP = 2**17  # An input of this size wraps the current u.
@@ -23,9 +24,17 @@ def inhibitions(network: Network, prepared: Array | None = None) -> dict[int, in
         sizes = (np.abs(one.astype(np.int32)) if network.graded else one != 0 for one in prepared)
         total = max(int(size.sum(axis=0).max()) for size in sizes)
         signed = network.graded and bool(prepared.min() < 0)
-    found = {}
+    found, lingering = {}, 0  # The last layer that can spike in a step without input.
     for number, layer in enumerate(network.layers):
+        if layer.neuron.du != NO_CURRENT or np.max(layer.neuron.bias_mant) > 0:
+            lingering = number + 1
         if layer.neuron.fire_once:
+            if lingering:
+                raise InputError(
+                    f"Layer {number + 1} cannot be made to fire only once on Lava's stock "
+                    f"processes: layer {lingering}'s current or bias can make it spike between "
+                    "samples, and its inhibition would leak into the next. Use the lava-cpu target."
+                )
             gain, loss = extremes(layer.synapse, network.shapes[number])
             if signed:
                 gain = loss = gain + loss

@@ -1,4 +1,4 @@
-"""What the probe and the rejector send: one vector of floats a step. No Lava is needed to read it."""
+"""What the probe and the rejector send: one vector of floats a step."""
 
 import numpy as np
 

@@ -50,9 +50,7 @@ def _start(
     simulator: Simulator, inputs: Array, policy: Policy | None, target: str, timeout: float
 ) -> AbstractContextManager[Iterator[list[Any]]]:
     if reason := lava_obstacle():
-        raise InputError(
-            f"{target} cannot run here: {reason}. The fast target gives the same integers."
-        )
+        raise InputError(f"{target} cannot run here: {reason}. Target fast gives the same results.")
     if not timeout > 0:
         raise InputError(f"timeout must be a positive number of seconds; got {timeout}.")
     _load_kernels(simulator, inputs, policy)

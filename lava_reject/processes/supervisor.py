@@ -59,7 +59,7 @@ def _receive(pipe: Connection, timeout: float) -> tuple[str, Any]:
 
 
 def _batches(pipe: Connection, timeout: float) -> Iterator[list[Any]]:
-    kind, content = "alive", None
+    kind = "alive"
     while kind in ("alive", "result"):
         batch, due = [], time.monotonic() + _HEARTBEAT
         while kind in ("alive", "result"):
@@ -135,11 +135,15 @@ class _Supervisor:
 
     def _watch(self, actors: dict[Any, str]) -> None:
         ready = wait([self._pipe, *(actor.sentinel for actor in actors)])
-        for actor, name in actors.items():
-            if actor.sentinel in ready:
-                failure = actor.exception
-                cause = f"failed: {failure[0]!r}" if failure else "was killed, or crashed"
-                self._finish("error", RunError(f"Lava's {name} process {cause}."))
+        ended = [name for actor, name in actors.items() if actor.sentinel in ready]
+        if ended:
+            time.sleep(_HEARTBEAT)  # An exception stops other processes too, and they may be first.
+            for actor, name in actors.items():
+                if failure := actor.exception:
+                    self._finish(
+                        "error", RunError(f"Lava's {name} process failed: {failure[0]!r}.")
+                    )
+            self._finish("error", RunError(f"Lava's {ended[0]} process was killed, or crashed."))
         self._finish("done")
 
     def _finish(self, kind: str, content: object = None) -> NoReturn:

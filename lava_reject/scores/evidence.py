@@ -51,7 +51,7 @@ class Evidence:
     def __getitem__(self, measure: Measure) -> Array:
         if measure not in self._taken:
             features = getattr(measure, "reads_features", False)
-            apply = in_threads if features and isinstance(self.source, ProbeLog) else map
+            apply = in_threads if isinstance(self.source, ProbeLog) else map
             parts = apply(measure, self.everything().chunks(features))
             self.provide(measure, np.concatenate(list(parts)))
         return self._taken[measure][self.rows]

@@ -3,8 +3,10 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from lava_reject.arrays import Array
 from lava_reject.risk import RiskCoverage
@@ -34,8 +36,7 @@ def fit_filter(
 
 def minimise(loss: Callable[[Array], float], size: int, settings: Settings) -> tuple[Array, str]:
     """The best point that NGOpt finds, and the name of the optimiser that it chose."""
-    import nevergrad
-    from threadpoolctl import threadpool_limits
+    nevergrad = import_nevergrad()
 
     with _seeded(settings.seed), threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Its optimisers warn of plateaus, and RC area has many.
@@ -47,9 +48,16 @@ def minimise(loss: Callable[[Array], float], size: int, settings: Settings) -> t
         return np.array(chosen.minimize(loss).value, np.float64), chosen.name
 
 
+def import_nevergrad() -> Any:
+    """Importing it takes a second, and draws from NumPy's global generator."""
+    with _seeded(0):
+        import nevergrad
+    return nevergrad
+
+
 @contextmanager
 def _seeded(seed: int) -> Iterator[None]:
-    """Some of nevergrad's optimisers draw from NumPy's global generator. Seed it, and restore it."""
+    """Seed NumPy's global generator, which some of the optimisers use, and then restore it."""
     state = np.random.get_state()  # noqa: NPY002
     np.random.seed(seed)  # noqa: NPY002
     try:

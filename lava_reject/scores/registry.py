@@ -7,6 +7,7 @@ from lava_reject.logs import TraceSpec
 from lava_reject.scores.base import Score
 from lava_reject.scores.fused import Fused
 from lava_reject.scores.margin import Margin, PNorm
+from lava_reject.scores.neighbours.index import Index
 from lava_reject.scores.neighbours.knn import Knn
 from lava_reject.scores.neighbours.opinion import Opinion
 from lava_reject.scores.neighbours.reference import Reference
@@ -31,7 +32,7 @@ _SCORES: dict[str, type[Score]] = {
     "fused": Fused,
 }
 NAMES = (*_SCORES, AUTO)
-STORED_CLASSES = (*_SCORES.values(), Reference, Projection, Coder, Opinion)
+STORED_CLASSES = (*_SCORES.values(), Reference, Index, Projection, Coder, Opinion)
 
 
 def applicable(spec: TraceSpec) -> list[str]:

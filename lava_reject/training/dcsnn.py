@@ -26,6 +26,11 @@ class Trainer:
         shape = (2 * len(encoder.filters), *images.shape[1:])
         self._bare = Network(shape, (Layer(Pool(1)),), recipe.steps, encoder=encoder)
         self._images = self._bare.prepare(images)
+        inputs, blank = shape[0], []
+        for section in recipe.hidden:
+            blank.append(np.zeros((section.features, inputs, section.kernel, section.kernel)))
+            inputs = section.features
+        self._below(blank)  # Shapes that do not fit are refused now, not after hours.
         rows = np.random.default_rng(seed).permutation(len(images))
         held = max(1, round(len(rows) * recipe.validation))
         self.training, self.validation = rows[:-held], np.sort(rows[-held:])
@@ -150,7 +155,7 @@ def _rule(section: Readout, gain: float, recent: rstdp.Outcome) -> rstdp.Rule:
 
 
 def _fit_readout(weights: Array, shape: tuple[int, ...]) -> Array:
-    """The finest integer weights with which the readout cannot overflow, even if all inputs spike."""
+    """The finest integer weights that cannot overflow the readout, even if all inputs spike."""
     everything = np.pad(np.ones(shape[1:]), weights.shape[-1] // 2)
     windows = np.lib.stride_tricks.sliding_window_view(everything, weights.shape[2:])
 

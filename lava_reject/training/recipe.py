@@ -64,6 +64,13 @@ class Readout(_Convolution):
     # Each presentation moves the image by one of these (down, right) shifts, drawn at random.
     shifts: Annotated[tuple[tuple[Shift, Shift], ...], Field(min_length=1)] = ((0, 0),)
 
+    @field_validator("bounds")
+    @classmethod
+    def _rising(cls, bounds: tuple[float, float]) -> tuple[float, float]:
+        if bounds[0] >= bounds[1]:
+            raise ValueError("the lower bound comes first")
+        return bounds
+
 
 class Recipe(_Section):
     """How to build and train a DCSNN."""

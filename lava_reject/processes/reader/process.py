@@ -5,7 +5,7 @@ from lava.magma.core.process.process import AbstractProcess
 
 
 class StateReader(AbstractProcess):
-    """Reads the Var that `state` is connected to after each step, and sends it out of `out` in the next.
+    """Reads the Var at `state` after each step, and sends it out of `out` in the next.
 
     It is the CPU's counterpart of Intel's `embedded_io.state.Read`, and adds a step as that does.
     """

@@ -1,4 +1,4 @@
-"""A second opinion: a small perceptron, trained on the reference, that the network may agree with."""
+"""A second opinion: a small perceptron, trained on the reference."""
 
 import warnings
 from dataclasses import dataclass

@@ -1,8 +1,8 @@
 """Labelled samples to compare with, and what a sample's nearest ones say about its label."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from typing import Any
+from functools import cache
 
 import numpy as np
 
@@ -10,9 +10,11 @@ from lava_reject.arrays import Array
 from lava_reject.errors import InputError
 from lava_reject.jit import kernel
 from lava_reject.logs import ProbeLog, Traces
+from lava_reject.parallel import in_threads
 from lava_reject.scores.base import Settings
 from lava_reject.scores.evidence import Evidence
 from lava_reject.scores.neighbours import opinion
+from lava_reject.scores.neighbours.index import Index
 from lava_reject.scores.neighbours.opinion import Opinion
 from lava_reject.scores.neighbours.space import Coder, Projection
 
@@ -39,8 +41,7 @@ class Reference:
     reads_features: bool  # Otherwise it compares the last potentials.
     projection: Projection
     coder: Coder
-    chebyshev: bool
-    codes: Array
+    index: Index
     labels: Array
     neighbours: int
     opinion: Opinion | None = None
@@ -49,35 +50,12 @@ class Reference:
         """`leave_out` gives each sample's own place in the reference, where it has one."""
         points, predicted = self.projection(_vectors(traces, self.reads_features)), traces.predicted
         wanted = min(self.neighbours + (leave_out is not None), len(self.labels))
-        distances, places = self.search(self.coder(points), wanted)
+        distances, places = self.index.search(self.coder(points), wanted)
         own = np.full(len(points), -1) if leave_out is None else leave_out
         rows = _poll(distances, places, self.labels, predicted, own, self.neighbours)
         if self.opinion is not None:
             rows[:, OPINION] = self.opinion.margin(points, predicted)
         return rows
-
-    def search(self, codes: Array, count: int) -> tuple[Array, Array]:
-        """The distances to the `count` nearest samples, and their places. Ties go to the first."""
-        import faiss
-
-        # OpenMP's threads do not survive a fork, and Lava's rejector is a forked process.
-        threads = faiss.omp_get_max_threads()
-        faiss.omp_set_num_threads(1)
-        try:
-            distances, places = self._index.search(codes, count)
-        finally:
-            faiss.omp_set_num_threads(threads)
-        return distances if self.chebyshev else np.sqrt(distances), places
-
-    @cached_property
-    def _index(self) -> Any:
-        import faiss
-
-        index = faiss.IndexFlat(
-            self.codes.shape[1], faiss.METRIC_Linf if self.chebyshev else faiss.METRIC_L2
-        )
-        index.add(self.codes.astype(np.float32))
-        return index
 
 
 def with_reference(evidence: Evidence, log: ProbeLog | None, settings: Settings) -> Evidence:
@@ -109,7 +87,7 @@ def _vectors(traces: Traces, features: bool) -> Array:
 
 
 def _build(source: Evidence, features: bool, separate: bool, settings: Settings) -> Reference:
-    """A second opinion would be too sure of the rows that trained it, so it needs `separate` ones."""
+    """A second opinion is too sure of its own training rows, so it needs `separate` ones."""
     random, labels = np.random.default_rng(settings.seed), source.labels
 
     def some(count: int) -> Array:
@@ -118,8 +96,8 @@ def _build(source: Evidence, features: bool, separate: bool, settings: Settings)
     chunks = source.take(some(_SAMPLE)).chunks(features)
     sample = np.concatenate([_vectors(chunk, features) for chunk in chunks], dtype=np.float32)
     dimensions = max(settings.dimensions, opinion.DIMENSIONS * separate)
-    if sample.shape[1] > settings.dimensions:
-        dimensions = min(dimensions, sample.shape[1] - 1)  # The codes take the first components.
+    if sample.shape[1] > settings.dimensions:  # The codes take the first components, so project.
+        dimensions = min(dimensions, sample.shape[1] - 1)
     projection = Projection.fit(sample, dimensions, settings.metric != "cosine", settings.seed)
     chunks = source.chunks(features)
     points = np.concatenate(
@@ -127,12 +105,12 @@ def _build(source: Evidence, features: bool, separate: bool, settings: Settings)
     )
     rows = some(_MOST_TRAINING)
     coder = Coder.fit(points[rows], labels[rows], settings.metric, settings.dimensions)
+    exact = settings.metric != "adapted" or settings.homogeneity is not None
     reference = Reference(
         reads_features=features,
         projection=projection,
         coder=coder,
-        chebyshev=settings.metric == "chebyshev",
-        codes=coder(points).astype(np.int16),
+        index=Index.of(coder(points), settings.metric == "chebyshev", exact, settings.seed),
         labels=labels.astype(np.int32),
         neighbours=max(_NEIGHBOURS, settings.homogeneity or 0),
     )
@@ -146,11 +124,13 @@ def _leaving_out(reference: Reference, members: Evidence) -> Array:
     """The measure on all rows of a log, of which `members` make up the reference."""
     places = np.full(len(members.source), -1)
     places[members.rows] = np.arange(len(members))
-    parts, start = [], 0
-    for chunk in members.everything().chunks(reference.reads_features):
-        parts.append(reference(chunk, places[start : start + len(chunk)]))
-        start += len(chunk)
-    return np.concatenate(parts)
+
+    def placed() -> Iterator[tuple[Traces, Array]]:
+        start = 0
+        for chunk in members.everything().chunks(reference.reads_features):
+            yield chunk, places[start : (start := start + len(chunk))]
+
+    return np.concatenate(list(in_threads(lambda pair: reference(*pair), placed())))
 
 
 @kernel
@@ -163,7 +143,7 @@ def _poll(
         same = other = nearest = distance = np.inf
         votes_for = votes_against = 1e-3
         for rank in range(places.shape[1]):
-            if places[sample, rank] == own[sample] or seen == most:
+            if places[sample, rank] in (own[sample], -1) or seen == most:
                 continue
             distance = distances[sample, rank] + 1.0  # Codes cannot tell shorter distances apart.
             nearest = min(nearest, distance)

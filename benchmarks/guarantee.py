@@ -1,0 +1,46 @@
+"""The certificate against a known true risk, beside SGR and MAPIE's Learn-then-Test.
+
+make guarantee
+"""
+
+import itertools
+
+import numpy as np
+from mapie.risk_control._base_controller import ltt_procedure
+from worlds import KINDS, World, contest, sgr
+
+from lava_reject.parallel import in_processes
+
+DRAWS, ROWS, RISK = 1000, 4000, 0.05
+
+
+def mapie(accepted, errors, risk, confidence):
+    """MAPIE's test with its defaults: up to 100 rules, and the Bonferroni-Holm correction."""
+    usable = np.flatnonzero(accepted)
+    rules = usable[np.unique(np.linspace(0, len(usable) - 1, 100).astype(int))]
+    rates, counts = (errors[rules] / accepted[rules])[None], accepted[rules][None]
+    (valid,), _ = ltt_procedure(rates, np.array([[risk]]), 1 - confidence, counts, binary=True)
+    return max(rules[valid], key=accepted.__getitem__, default=None)
+
+
+def trials(world, early_exit):
+    def trial(seed):
+        policies = contest(world.draw(ROWS, seed), [sgr, mapie], early_exit, seed, RISK)
+        return [world.truth(policy) for policy in policies]
+
+    return np.transpose(list(in_processes(trial, range(DRAWS))), (2, 1, 0))
+
+
+def main():
+    print(
+        f"| Scores | Early exit | Violations | Coverage | SGR's | MAPIE's | Steps |\n|{'---|' * 7}"
+    )
+    for early_exit, kind in itertools.product((False, True), KINDS):
+        coverage, risk, steps = trials(World.of(kind), early_exit)
+        shares = " | ".join(f"{share:.1%}" for share in coverage.mean(axis=1))
+        cells = f"{(risk[0] > RISK).sum()} | {shares} | {steps[0].mean():.2f}"
+        print(f"| {kind} | {'yes' if early_exit else 'no'} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
