@@ -71,7 +71,8 @@ def contest(log, peers, early_exit, seed, risk=0.05, confidence=0.95):
             ours = lr.calibrate(log, risk=risk, confidence=confidence, **options).policy
         except lr.NotCertifiableError:
             ours = None
-    rules, _, rows = spy.call_args.args[:3]
+    rules, evidence, split = spy.call_args.args[:3]
+    rows = evidence.take(split.certifying.rows)
     if not early_exit:
         rows = Evidence(log)
         rules = Thresholds(

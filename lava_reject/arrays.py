@@ -1,5 +1,6 @@
 """Checks on the numbers that users hand in."""
 
+import hashlib
 from numbers import Integral
 from typing import Any
 
@@ -68,6 +69,10 @@ def class_labels(values: ArrayLike, samples: int, classes: int | None = None) ->
             raise InputError(
                 f"labels have shape {labels.shape}, but row {np.argmin(one_hot)} is not one-hot."
             )
+        if classes is not None and labels.shape[1] > classes:
+            raise InputError(
+                f"One-hot labels have {labels.shape[1]} classes, but there are {classes} outputs."
+            )
         labels = labels.argmax(axis=1)
     labels = labels.astype(np.float64)
     bad = (labels != np.rint(labels)) | (labels < 0) | (labels >= (classes or 2**31))
@@ -79,10 +84,15 @@ def class_labels(values: ArrayLike, samples: int, classes: int | None = None) ->
 
 
 def group_numbers(values: ArrayLike, samples: int) -> Array:
-    """Return one integer per sample, from group numbers or names."""
+    """Return one integer per sample. A group's number or name gives the same in every file."""
     groups = np.asarray(values)
     if groups.shape not in ((samples,), (samples, 1)):
         raise InputError(f"groups have shape {groups.shape}, but there are {samples} samples.")
-    if groups.dtype.kind not in "iu":
-        groups = np.unique(groups, return_inverse=True)[1]
-    return groups.astype(np.int64).reshape(samples)
+    groups = groups.reshape(samples)
+    if groups.dtype.kind in "biu":
+        return groups.astype(np.int64)
+    if groups.dtype.kind == "f":
+        return integers("groups", groups, -(2**53), 2**53, np.int64)
+    names, kind = np.unique(groups.astype(str), return_inverse=True)
+    digests = b"".join(hashlib.sha256(name.encode()).digest()[:8] for name in names)
+    return np.frombuffer(digests, "<i8")[kind]

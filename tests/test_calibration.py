@@ -175,7 +175,7 @@ def test_a_coverage_holds_on_new_rows(score):
 
 def test_a_coverage_needs_no_labels_but_a_risk_does():
     log = lr.ProbeLog.from_arrays(walk()[0])
-    assert lr.calibrate(log, coverage=1, score="margin").coverage == 1
+    assert lr.calibrate(log, coverage=1).coverage == 1
     with pytest.raises(lr.InputError, match="no labels, which certifying a risk needs"):
         lr.calibrate(log, risk=0.1, score="margin")
 

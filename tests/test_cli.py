@@ -60,6 +60,9 @@ def test_the_commands_in_words(cli):
     assert "2,500 samples" in cli("record net data.npz -o [b]log.h5")
     assert "triangle" in cli("compare [b]log.h5 --folds 1")
     assert "no promise" in cli("calibrate [b]log.h5 -o p --coverage 0.9 --score margin")
+    assert "not the 90% asked for" in cli(
+        "calibrate [b]log.h5 -o q --coverage 0.9 --score knn --homogeneity 50"
+    )
     assert "Risk: unknown" in cli("evaluate [b]log.h5 --policy p")
     assert "at most 5% of the answers" in cli(
         "calibrate [b]log.h5 -o p --risk 5% --rows :2000 --early-exit"

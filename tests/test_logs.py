@@ -57,6 +57,10 @@ def with_value(array, where, value):
         ({"potentials": with_value(POTENTIALS, (3, 0, 2), -np.inf)}, r"-inf at \[3, 0, 2\]"),
         ({"potentials": POTENTIALS[:0]}, r"got \(0, 6, 3\)"),
         ({"features": np.ones((7, 4))}, r"features have shape \(7, 4\)"),
+        ({"potentials": POTENTIALS.swapaxes(1, 2)}, r"look like \(samples, classes, steps\)"),
+        ({"potentials": with_value(POTENTIALS, (9, 0, 1), -1e300)}, r"within .* at \[9, 0, 1\]"),
+        ({"operations": np.ones((200, 6))}, "operations must be integers"),
+        ({"groups": np.full(200, np.nan)}, "groups must be finite"),
         ({"groups": np.ones(3)}, "groups have shape"),
     ],
 )

@@ -1,16 +1,16 @@
 """`calibrate`: from a log to a policy."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from lava_reject.arrays import Array, integers
-from lava_reject.calibration.certified import certified_policy, refusal
+from lava_reject.arrays import Array
+from lava_reject.calibration.certified import certified_policy, handicaps, refusal
 from lava_reject.calibration.early_exit import plan_stopping
-from lava_reject.calibration.rows import Rows, unseen_rows
 from lava_reject.calibration.rules import Rules, Thresholds, threshold_for
 from lava_reject.calibration.selection import fit_score
-from lava_reject.data.dataset import row_span
+from lava_reject.calibration.split import Split
 from lava_reject.errors import InputError, NotCertifiableError
 from lava_reject.files import PathLike, check_output
 from lava_reject.logs import ProbeLog
@@ -22,10 +22,6 @@ from lava_reject.scores import Evidence, Settings
 from lava_reject.scores.neighbours.reference import with_reference
 from lava_reject.scores.registry import AUTO, score_class
 from lava_reject.shares import parse_share
-
-# The share of the rows that fits the score and plans the thresholds. The rest set or certify them.
-_FITTING_SHARE, _SIMPLE_SHARE, _SIMPLE_EARLY_SHARE = 0.4, 0.1, 0.25
-_MOST_FITTING_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +36,7 @@ class Calibration:
     certified: bool
     risk_bound: float | None
     confidence: float | None
+    wanted_coverage: float | None
     coverage: float
     risk: float | None
     mean_steps: float
@@ -62,7 +59,7 @@ def calibrate(
     max_loss: float | str = 0.02,
     rows: slice | str | Array | None = None,
     seed: int = 0,
-    **settings: object,
+    **settings: Any,
 ) -> Calibration:
     """Make a policy that certifies a `risk`, or that answers a `coverage` with no promise.
 
@@ -82,65 +79,56 @@ def calibrate(
         else parse_share("coverage", coverage, whole=True)
     )
     confidence, max_loss = parse_share("confidence", confidence), parse_share("max_loss", max_loss)
-    options = Settings(seed, **settings)  # type: ignore[arg-type]
+    options = Settings(seed, **settings)
     log = ProbeLog.open(log)
     reference = None if reference is None else ProbeLog.open(reference)
     if output is not None:
         check_output(output, log.path, reference and reference.path)
     if early_exit and log.spec.steps < 2:
         raise InputError(f"{log} has only one step, so there is nothing to exit early from.")
-    kind = None if score == AUTO else score_class(score, log.spec)
-    learns = risk is not None or kind is None or kind.learns
-    if learns:
+    if options.homogeneity and score != "knn":
+        raise InputError(f"homogeneity applies only to the score knn, not to {score}.")
+    if score == AUTO and risk is None and log.labels is None:
+        score = "margin"  # Without labels there is nothing to choose by.
+    share = _fitting_share(score, log, risk is not None, early_exit)
+    if share:
         log.require_labels("certifying a risk" if risk is not None else f"fitting {score}")
-
-    offered = _offered(rows, len(log))
-    usable = Rows.shuffled(log, unseen_rows(log, offered, reference), seed)
-    unit = "rows" if log.groups is None else "groups"
-    share = _FITTING_SHARE
-    if kind is not None and kind.simple:
-        share = _SIMPLE_EARLY_SHARE if early_exit else _SIMPLE_SHARE
-    if learns and usable.units < 2:
+    split = Split.of(log, rows, reference, share, seed)
+    if share and not (len(split.fitting) and (risk is None or len(split.certifying))):
         if risk is None:
-            raise InputError(f"Fitting {score} takes at least two {unit}, and {log} has one.")
+            raise InputError(f"Fitting {score} takes at least two {split.unit}, and {log} has one.")
         needed = fewest_answers(target, 1 - confidence) / (1 - share)
-        raise NotCertifiableError(
-            f"{refusal(target, confidence)}: it would take about {needed:,.0f} {unit}."
-        )
-    fitting, checking = usable[usable.rows < 0], usable
-    if learns:
-        fitting, checking = usable.split(min(round(share * len(usable)), _MOST_FITTING_ROWS))
+        why = f"it would take about {needed:,.0f} {split.unit}.{handicaps(split)}"
+        raise NotCertifiableError(f"{refusal(target, confidence)}: {why}")
 
-    everything = Evidence(log)
-    planning = with_reference(everything.take(fitting.rows), reference, options)
-    name, fitted = fit_score(score, planning, fitting, options)
-    used = log.ids[usable.rows] if reference is None else np.r_[log.ids[usable.rows], reference.ids]
-    policy = Policy(
-        name, fitted, np.inf, log.spec, used_ids=np.unique(used), operations=_operations(log)
-    )
+    evidence = Evidence(log)
+    planning = with_reference(evidence.take(split.fitting.rows), reference, options)
+    checking = evidence.take(split.checking.rows)
+    name, fitted = fit_score(score, planning, split.fitting, options)
+    seen = (log.identity[split.usable.rows], *([] if reference is None else [reference.identity]))
+    policy = Policy(name, fitted, np.inf, log.spec, seen=seen, operations=_operations(log))
     if risk is None:
-        policy = threshold_for(policy, everything.take(checking.rows), target)
+        policy = threshold_for(policy, checking, target)
     else:
-        certifying = everything.take(checking.independent(log, seed).rows)
         rules: Rules = (
-            plan_stopping(policy, planning, len(certifying), target, confidence, max_loss)
+            plan_stopping(policy, planning, len(split.certifying), target, confidence, max_loss)
             if early_exit
             else Thresholds.plan(policy, planning)
         )
-        policy = certified_policy(
-            rules, planning, certifying, target, confidence, (usable.units, unit)
-        )
+        policy = certified_policy(rules, evidence, split, target, confidence)
     if output is not None:
         policy.save(output)
-    return _summary(
-        policy, everything.take(checking.rows), len(fitting), len(offered) - len(usable)
-    )
+    return _summary(policy, checking, split, target if risk is None else None)
 
 
-def _offered(rows: slice | str | Array | None, total: int) -> Array:
-    if rows is None or isinstance(rows, slice | str):
-        return np.arange(total)[row_span(slice(None) if rows is None else rows, total)]
-    return np.unique(integers("rows", rows, 0, total - 1, np.int64))
+def _fitting_share(score: str, log: ProbeLog, certifying: bool, early_exit: bool) -> float:
+    """The share of the rows that fit the score and plan the rules."""
+    kind = None if score == AUTO else score_class(score, log.spec)
+    if kind is None or not kind.simple:
+        return 0.4
+    if early_exit:
+        return 0.25
+    return 0.1 if certifying or kind.learns else 0.0
 
 
 def _operations(log: ProbeLog) -> Array | None:
@@ -153,7 +141,7 @@ def _operations(log: ProbeLog) -> Array | None:
     return total / len(log)
 
 
-def _summary(policy: Policy, checking: Evidence, fitting_rows: int, left_out: int) -> Calibration:
+def _summary(policy: Policy, checking: Evidence, split: Split, wanted: float | None) -> Calibration:
     parts = in_threads(policy.decide, checking.chunks(policy.uses_features))
     decisions, proof = Decisions.join(list(parts)), policy.certificate
     accepted, risk = decisions.accepted, None
@@ -168,11 +156,12 @@ def _summary(policy: Policy, checking: Evidence, fitting_rows: int, left_out: in
         certified=proof is not None,
         risk_bound=proof.risk if proof else None,
         confidence=proof.confidence if proof else None,
+        wanted_coverage=wanted,
         coverage=float(accepted.mean()),
         risk=risk,
         mean_steps=float(decisions.step.mean() + 1),
-        fitting_rows=fitting_rows,
+        fitting_rows=len(split.fitting),
         checking_rows=len(checking),
-        left_out=left_out,
+        left_out=split.left_out,
         classes=classes,
     )

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from lava_reject.arrays import Array, check_integer
-from lava_reject.calibration.rows import Rows, first_occurrences, unseen_rows
+from lava_reject.calibration.rows import Rows, first_occurrences, outside_reference
 from lava_reject.calibration.selection import fit_score
 from lava_reject.errors import InputError
 from lava_reject.files import PathLike
@@ -62,7 +63,7 @@ def compare(
     reference: ProbeLog | PathLike | None = None,
     folds: int = 5,
     seed: int = 0,
-    **settings: object,
+    **settings: Any,
 ) -> Comparison:
     """Cross-validate `scores`: by default, all that apply.
 
@@ -70,18 +71,14 @@ def compare(
     of `Settings`.
     """
     check_integer("folds", folds, 1)
-    options = Settings(seed, **settings)  # type: ignore[arg-type]
+    options = Settings(seed, **settings)
     log = ProbeLog.open(log)
     reference = None if reference is None else ProbeLog.open(reference)
     log.require_labels("comparing scores")
     names = _names(scores, log, folds)
     everyone = np.arange(len(log))
     if folds > 1:
-        everyone = (
-            first_occurrences(log, everyone)
-            if reference is None
-            else unseen_rows(log, everyone, reference)
-        )
+        everyone = first_occurrences(log, outside_reference(log, everyone, reference))
     rows = Rows.shuffled(log, everyone, seed)
     if rows.units < folds:
         unit = "rows" if log.groups is None else "groups"

@@ -7,6 +7,7 @@ import numpy as np
 from lava_reject.arrays import Array
 from lava_reject.files import PathLike, check_output
 from lava_reject.logs import ProbeLog, Traces
+from lava_reject.logs.identity import Identity
 from lava_reject.parallel import in_threads
 from lava_reject.policy import Decisions, Policy
 from lava_reject.progress import progress
@@ -17,7 +18,8 @@ from lava_reject.risk.outcome import ClassOutcome, by_class, risk_of
 @dataclass(frozen=True)
 class Evaluation:
     """Coverage and steps are over all `samples`. `risk` and `classes` are over the `held_out` ones:
-    those with a label that neither the policy nor the network's training has seen.
+    those with a label that neither the policy nor the network's training has seen,
+    from a group that the policy has not seen.
 
     `operations_saved` is the share of synaptic operations that early decisions spare.
     """
@@ -39,12 +41,14 @@ class Evaluation:
         policy: Policy,
         decisions: Decisions,
         labels: Array | None,
-        ids: Array,
+        identity: Identity,
         trained_on: Array,
         operations_saved: float | None = None,
     ) -> "Evaluation":
         """Without a count of the operations saved, the policy's mean for each step estimates it."""
-        fresh = ~(trained_on | np.isin(ids, policy.used_ids)) & (labels is not None)
+        fresh = ~np.any([trained_on, *map(identity.among, policy.seen)], axis=0) & (
+            labels is not None
+        )
         truth = (decisions.label if labels is None else labels)[fresh]
         accepted, wrong = decisions.accepted[fresh], decisions.label[fresh] != truth
         if operations_saved is None and policy.operations is not None and policy.operations.any():
@@ -92,4 +96,6 @@ def evaluate(
             append(made)
             advance(len(made))
     saved = float(operations[0] / operations[1]) if operations[1] else None
-    return Evaluation.of(loaded, Decisions.join(parts), log.labels, log.ids, log.trained_on, saved)
+    return Evaluation.of(
+        loaded, Decisions.join(parts), log.labels, log.identity, log.trained_on, saved
+    )

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 from lava_reject.api.evaluation import Evaluation
 from lava_reject.api.targets import TIMEOUT, Job
 from lava_reject.data import Dataset
 from lava_reject.files import PathLike, check_output
+from lava_reject.logs.identity import Identity
 from lava_reject.network import Network
 from lava_reject.parallel import in_threads
 from lava_reject.policy import Decisions, Policy
@@ -56,7 +58,15 @@ def run(
             advance(len(made))
             if on_decisions is not None:
                 on_decisions(made)
-    return Evaluation.of(policy, Decisions.join(parts), job.data.labels, *job.identify(slice(None)))
+    ids, trained_on = job.identify(slice(None))
+    identity = Identity(ids, groups=job.data.groups)
+    if job.data.labels is not None and any(seen.inputs is None for seen in policy.seen):
+        # The policy knows its rows only by their traces.
+        traces = job.simulator.stream(job.inputs)
+        identity = Identity.of(
+            (replace(t, features=None) for t in traces), ids, None, job.data.groups
+        )
+    return Evaluation.of(policy, Decisions.join(parts), job.data.labels, identity, trained_on)
 
 
 def _decide_fast(job: Job, policy: Policy) -> Any:

@@ -3,7 +3,9 @@
 import math
 from dataclasses import replace
 
+from lava_reject.arrays import Array
 from lava_reject.calibration.rules import Rules
+from lava_reject.calibration.split import Split
 from lava_reject.errors import NotCertifiableError
 from lava_reject.policy import Policy
 from lava_reject.risk import certificate
@@ -12,40 +14,68 @@ from lava_reject.scores import Evidence
 
 
 def certified_policy(
-    rules: Rules,
-    planning: Evidence,
-    certifying: Evidence,
-    risk: float,
-    confidence: float,
-    size: tuple[int, str],
+    rules: Rules, evidence: Evidence, split: Split, risk: float, confidence: float
 ) -> Policy:
-    """The passing rule that answers most. `size` is the whole log's, in rows or in groups."""
-    answers, mistakes = (n * len(certifying) / len(planning) for n in rules.counts(planning))
-    levels = certificate.plan_levels(answers, mistakes, risk, confidence)
-    accepted, errors = rules.counts(certifying)
+    """The passing rule that answers most. `evidence` is the whole log's."""
+    rows = len(split.certifying)
+    answers, mistakes = rules.counts(evidence.take(split.fitting.rows))
+    scale = rows / len(split.fitting)
+    levels = certificate.plan_levels(answers * scale, mistakes * scale, risk, confidence)
+    accepted, errors = certifying_counts(rules, evidence, split)
     rule = certificate.certify(accepted, errors, levels, risk)
-    if rule is not None:
-        proof = Certificate(
-            risk, confidence, len(certifying), int(accepted[rule]), int(errors[rule])
-        )
-        return replace(rules.policy(rule), certificate=proof)
+    if rule is None:
+        why = _explain(accepted, errors, split, risk, confidence)
+        raise NotCertifiableError(f"{refusal(risk, confidence)}: {why}", rules.policy(0).name)
+    proof = Certificate(risk, confidence, rows, int(accepted[rule]), int(errors[rule]))
+    return replace(rules.policy(rule), certificate=proof)
 
+
+def certifying_counts(rules: Rules, evidence: Evidence, split: Split) -> tuple[Array, Array]:
+    """Each rule's answers and errors on the certifying rows.
+
+    A repeated sample may be a copy, which is no new evidence, or a common input, which weighs more.
+    To be safe in both cases, repeats count only where they are answered wrongly.
+    """
+    accepted, errors = rules.counts(evidence.take(split.certifying.rows))
+    if not len(split.repeats):
+        return accepted, errors
+    again = -(
+        -rules.counts(evidence.take(split.repeats))[1] * len(split.certifying) // len(split.usable)
+    )
+    return accepted + again, errors + again
+
+
+def _explain(accepted: Array, errors: Array, split: Split, risk: float, confidence: float) -> str:
     lowest = certificate.lowest_risk(accepted, errors, confidence)
-    growth = certificate.growth_needed(accepted, errors, risk, confidence)
     if not accepted.any():
-        why = "every certifying row is silent. Check the network's input."
-    elif lowest == 1:
-        why = "every certifying row is wrong. Check that the labels match the network's classes."
+        return "every certifying row is silent. Check the network's input."
+    if lowest == 1:
+        return "every certifying row is wrong. Check that the labels match the network's classes."
+    growth, units = (
+        certificate.growth_needed(accepted, errors, risk, confidence),
+        split.usable.units,
+    )
+    if growth is None:
+        why = "even the most confident answers are wrong too often, so more rows would not help; "
+        why += "a better score or network, or a reference, might."
     else:
-        units, unit = size
-        if growth is None:
-            why = "even the most confident answers are wrong too often, so more rows would not "
-            why += "help; a better score or network, or a reference, might."
-        else:
-            why = f"{units:,} {unit} are too few. At this error rate it would take about "
-            why += f"{_round_up(growth * units):,.0f} {unit}."
-        why += f" These could certify a risk of about {100 * min(_round_up(lowest), 1):.3g}%."
-    raise NotCertifiableError(f"{refusal(risk, confidence)}: {why}", rules.policy(0).name)
+        why = f"{units:,} {split.unit} are too few. At this error rate it would take about "
+        why += f"{_round_up(growth * units):,.0f} {split.unit}."
+    why += f" These could certify a risk of about {100 * min(_round_up(lowest), 1):.3g}%."
+    return why + handicaps(split)
+
+
+def handicaps(split: Split) -> str:
+    """What about the log itself weakens the test."""
+    notes = ""
+    if len(split.repeats):
+        notes += f" {len(split.repeats):,} rows repeat others, and count only where they are wrong."
+    if len(split.certifying) < split.checking.units / 2:
+        notes += (
+            f" Only {len(split.certifying):,} groups could certify, because most are far smaller "
+            f"than the largest, of {split.usable.largest:,} rows. Groups of one size would help."
+        )
+    return notes
 
 
 def refusal(risk: float, confidence: float) -> str:

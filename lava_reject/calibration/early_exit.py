@@ -149,7 +149,9 @@ class _Ledger:
         errors are at the threshold.
         """
         rows, full = len(step), self._ranking >= usual
-        edge = self._wrong[max(0, full.sum() - rows // 20) : full.sum() + rows // 20 + 1, -1].mean()
+        edge = self._wrong[
+            max(0, full.sum() - rows // 20 - 1) : full.sum() + rows // 20 + 1, -1
+        ].mean()
         price = 1 / max(edge - self._risk, self._risk)
         step, answered = step[self._order], answered[self._order]
         answered = answered | ((step == self._wrong.shape[1] - 1) & (self._ranking >= last))

@@ -21,7 +21,7 @@ class Rows:
 
     @classmethod
     def shuffled(cls, log: ProbeLog, rows: Array, seed: int) -> "Rows":
-        keys = log.ids if log.groups is None else log.groups
+        keys = log.identity.samples if log.groups is None else log.groups
         kinds, kind = np.unique(keys[rows], return_inverse=True)
         return cls(rows, np.random.default_rng(seed).permutation(len(kinds))[kind])
 
@@ -36,6 +36,11 @@ class Rows:
         """How many independent units there are."""
         return len(np.unique(self.groups))
 
+    @property
+    def largest(self) -> int:
+        """The size of the largest group."""
+        return int(np.bincount(self.groups).max())
+
     def split(self, count: int) -> tuple["Rows", "Rows"]:
         """About `count` rows and the rest, with groups whole. Given two, neither is empty."""
         kinds, sizes = np.unique(self.groups, return_counts=True)
@@ -48,35 +53,33 @@ class Rows:
         fold = np.unique(self.groups, return_inverse=True)[1] % count
         return [(self[fold != number], self[fold == number]) for number in range(count)]
 
-    def independent(self, log: ProbeLog, seed: int) -> "Rows":
+    def independent(self, log: ProbeLog, largest: int, seed: int) -> "Rows":
         """At most one row of each group, such that every row is equally likely to be drawn.
 
         So a small group is often passed over: the risk to bound is that of samples, not of groups.
         """
-        order = np.lexsort((log.ids[self.rows], self.groups))
+        order = np.lexsort((log.identity.samples[self.rows], self.groups))
         _, starts, sizes = np.unique(self.groups[order], return_index=True, return_counts=True)
-        drawn = np.random.default_rng([seed, 1]).integers(sizes.max(), size=len(sizes))
+        drawn = np.random.default_rng([seed, 1]).integers(largest, size=len(sizes))
         return self[np.sort(order[(starts + drawn)[drawn < sizes]])]
 
 
-def unseen_rows(log: ProbeLog, rows: Array, reference: ProbeLog | None) -> Array:
-    """The rows that are neither training nor reference rows, with each repeated input once."""
-    unseen = ~log.trained_on[rows]
-    if not unseen.any():
+def outside_reference(log: ProbeLog, rows: Array, reference: ProbeLog | None) -> Array:
+    """Drop the rows that are in the reference, or share a group with a row that is."""
+    if reference is None:
+        return rows
+    rows = rows[~log.identity[rows].among(reference.identity)]
+    if not len(rows):
+        advice = "Leave out the reference, or record other samples."
+        if log.groups is not None and reference.groups is not None:
+            advice += " If equal group numbers mean different groups in the two, renumber them."
         raise InputError(
-            f"{log} holds only samples that the network was trained on, where it errs less than it "
-            "will in use. Record held-out samples, and pass this log as the reference."
+            f"Every usable row of {log}, or its group, is also in the reference, where it would "
+            f"find itself. {advice}"
         )
-    if reference is not None:
-        unseen &= ~np.isin(log.ids[rows], reference.ids)
-    if not unseen.any():
-        raise InputError(
-            f"Every usable row of {log} is also in the reference, so each would be its own "
-            "neighbour. Leave out the reference, or record other samples."
-        )
-    return first_occurrences(log, rows[unseen])
+    return rows
 
 
 def first_occurrences(log: ProbeLog, rows: Array) -> Array:
-    """Drop the rows that repeat an earlier row's input."""
-    return np.sort(rows[np.unique(log.ids[rows], return_index=True)[1]])
+    """Drop the rows that repeat an earlier row's sample."""
+    return np.sort(rows[np.unique(log.identity.samples[rows], return_index=True)[1]])

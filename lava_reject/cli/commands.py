@@ -143,7 +143,8 @@ def calibrate(
             bins=bins, seed=seed,
         )  # fmt: skip
     except NotCertifiableError as refusal:
-        print(f"{refusal} No policy was written.", file=sys.stderr)
+        older = f"; {output} is an older file" if output.exists() else ""
+        print(f"{refusal} No policy was written{older}.", file=sys.stderr)
         if as_json:
             verdict = {"score": refusal.score or score, "certified": False, "risk_bound": None}
             summaries.print_json({**verdict, "coverage": 0.0, "reason": str(refusal)})

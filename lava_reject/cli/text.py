@@ -90,6 +90,11 @@ def calibration(result: Calibration, per_class: bool = True) -> None:
         )
     risk = "" if result.risk is None else f", and {result.risk:.2%} of those answers are wrong"
     print(f"It answers {result.coverage:.2%} of {result.checking_rows:,} held-out rows{risk}.")
+    if result.wanted_coverage and abs(result.coverage - result.wanted_coverage) > 0.01:
+        print(
+            f"That is not the {result.wanted_coverage:.0%} asked for: a threshold takes tied rows "
+            "together, and silent rows are always rejected. Try a lower coverage, or another score."
+        )
     if result.policy.early:
         print(f"On average it takes {result.mean_steps:.2f} of {result.policy.spec.steps} steps.")
     if result.left_out:
@@ -112,7 +117,7 @@ def evaluation(result: Evaluation, per_class: bool = True) -> None:
     elif result.held_out:
         print("Risk: unknown, because no held-out sample was answered.")
     else:
-        print("Risk: unknown. It needs labelled samples that are new to policy and network.")
+        print("Risk: unknown. It needs labelled samples (and groups) new to policy and network.")
     if result.mean_steps < result.steps:
         saved = result.operations_saved
         spared = "" if saved is None else f", which saves {saved:.0%} of the synaptic operations"

@@ -1,7 +1,5 @@
 """Reading probe logs: our HDF5 files, and `.npz` files or arrays from any simulator."""
 
-import hashlib
-import math
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
@@ -13,15 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lava_reject.archive import check_version
-from lava_reject.arrays import Array, check_each, class_labels, group_numbers, integers, numbers
-from lava_reject.data import row_ids
+from lava_reject.arrays import Array, check_each, class_labels, group_numbers, numbers
 from lava_reject.errors import InputError
 from lava_reject.files import PathLike, open_npz, reading
-from lava_reject.logs.traces import ARRAYS, Traces, TraceSpec
+from lava_reject.logs.identity import Identity
+from lava_reject.logs.layout import check_time_axis, trace_spec
+from lava_reject.logs.traces import ARRAYS, Traces
 from lava_reject.parallel import spans
 
 FORMAT_VERSION = 1
 _CHUNK_VALUES = 2**22
+_LARGEST = 1e15  # Squares and their sums must fit in float32.
 _EXPECTED = "a probe log or an .npz of potentials"
 
 
@@ -37,7 +37,9 @@ class ProbeLog:
             raise InputError(f"it has no array named 'potentials', only {list(arrays)}.")
         self._arrays = {name: arrays[name] for name in ARRAYS if name in arrays}
         labels, groups = (_whole(arrays, name) for name in ("labels", "groups"))
-        self.spec = _spec(self._arrays, arrays, labels, details.get("fingerprint"))
+        self.spec = trace_spec(self._arrays, arrays, labels, details.get("fingerprint"))
+        if labels is not None and self.spec.fingerprint is None:
+            check_time_axis(self._arrays["potentials"], labels)
         self.labels = None if labels is None else class_labels(labels, len(self), self.spec.classes)
         self.groups = None if groups is None else group_numbers(groups, len(self))
         self.target: str | None = details.get("target")
@@ -72,7 +74,13 @@ class ProbeLog:
     ) -> "ProbeLog":
         """A log in memory. `potentials` is (samples, steps, classes), or (samples, classes)."""
         given = {"potentials": potentials, "labels": labels, "features": features, "groups": groups}
-        return cls({name: np.asarray(a) for name, a in given.items() if a is not None}, {})
+        try:
+            arrays = {name: np.asarray(a) for name, a in given.items() if a is not None}
+        except ValueError:
+            raise InputError(
+                "All samples need the same number of steps, classes and features."
+            ) from None
+        return cls(arrays, {})
 
     def __len__(self) -> int:
         return len(self._arrays["potentials"])
@@ -98,6 +106,10 @@ class ProbeLog:
             parts["potentials"] = _plain(parts["potentials"]).reshape(-1, spec.steps, spec.classes)
             if "features" in parts:
                 parts["features"] = parts["features"].reshape(-1, spec.features)
+            for name in {"potentials", "features"} & set(parts):
+                if parts[name].dtype.kind == "f":
+                    modest = np.abs(parts[name]) <= np.float64(_LARGEST)
+                    check_each(name, parts[name], modest, f"within ±{_LARGEST:g}", first)
             if spec.neuron_classes is not None:
                 top = parts["top_neurons"]
                 known = (top >= 0) & (top < len(spec.neuron_classes))
@@ -115,18 +127,10 @@ class ProbeLog:
                 yield self.read(span, features=features)[wanted - span.start]
 
     @cached_property
-    def ids(self) -> Array:
-        """A hash for each row, by which a policy recognises the rows that it has used.
-
-        Without hashes of the inputs, a trace stands for its sample. Different samples can leave
-        the same trace, so one that repeats is told apart by its log and its place there.
-        """
-        if self._input_ids is not None:
-            return self._input_ids
-        ids = np.concatenate([row_ids(part.potentials) for part in self.chunks(features=False)])
-        _, kind, counts = np.unique(ids, return_inverse=True, return_counts=True)
-        salt = np.frombuffer(hashlib.sha256(ids.tobytes()).digest()[:8], "<u8")
-        return np.where(counts[kind] > 1, salt + np.arange(len(ids), dtype=np.uint64), ids)
+    def identity(self) -> Identity:
+        """The hashes by which rows are recognised."""
+        chunks = self.chunks(features=self._input_ids is None)
+        return Identity.of(chunks, self._input_ids, self.labels, self.groups)
 
     def _naming_the_file(self) -> AbstractContextManager[None]:
         return reading(self.path, _EXPECTED) if self.path and self.path.exists() else nullcontext()
@@ -145,53 +149,6 @@ def _column(arrays: Mapping[str, Any], name: str, samples: int, dtype: type) -> 
 
 def _plain(potentials: Array) -> Array:
     """Potentials as int32 or float64, which hold every type that simulators use."""
-    return potentials.astype(np.int32 if np.can_cast(potentials.dtype, np.int32) else np.float64)
-
-
-def _spec(
-    traces: Mapping[str, Any],
-    arrays: Mapping[str, Any],
-    labels: Array | None,
-    fingerprint: str | None,
-) -> TraceSpec:
-    shape = traces["potentials"].shape
-    if len(shape) not in (2, 3) or 0 in shape or shape[-1] < 2:
-        raise InputError(
-            f"potentials must be shaped (samples, steps, classes), with at least two classes; "
-            f"got {shape}."
-        )
-    samples, steps, classes = shape[0], math.prod(shape[1:-1]), shape[-1]
-    if (
-        labels is not None
-        and len(shape) == 3
-        and labels.size != samples
-        and labels.shape[:1] == (steps,) != (samples,)
-    ):
-        raise InputError(
-            f"potentials have shape {shape} and labels {labels.shape}, so the potentials look like "
-            "(steps, samples, classes). Save potentials.swapaxes(0, 1): samples come first."
-        )
-    for name, array in traces.items():
-        if array.shape[:1] != (samples,):
-            raise InputError(f"{name} have shape {array.shape}, but potentials have {shape}.")
-    neuron_classes, ranks = None, 0
-    if "top_neurons" in traces:
-        top = traces["top_neurons"]
-        if (
-            "neuron_classes" not in arrays
-            or top.shape[1:-1] != (steps,)
-            or top.dtype.kind not in "iu"
-        ):
-            raise InputError(
-                "top_neurons must be integers shaped (samples, steps, ranks), "
-                "with neuron_classes beside them."
-            )
-        neuron_classes = integers(
-            "neuron_classes", arrays["neuron_classes"], 0, classes - 1, np.int32
-        )
-        ranks = top.shape[2]
-    resting = _whole(arrays, "resting")
-    if resting is not None and resting.shape != (steps, classes):
-        raise InputError(f"resting has shape {resting.shape}, but potentials have {shape}.")
-    features = math.prod(traces["features"].shape[1:]) if "features" in traces else 0
-    return TraceSpec(steps, classes, features, neuron_classes, ranks, resting, fingerprint)
+    return potentials.astype(
+        np.int32 if np.can_cast(potentials.dtype, np.int32) else np.float64, order="C"
+    )

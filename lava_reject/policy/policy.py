@@ -1,7 +1,7 @@
 """A fitted score with its thresholds and its certificate. Live and offline decisions start here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from lava_reject.arrays import Array
 from lava_reject.errors import InputError
 from lava_reject.files import PathLike
 from lava_reject.logs import Traces, TraceSpec
+from lava_reject.logs.identity import Identity
 from lava_reject.policy.decision import Decisions, Reason
 from lava_reject.policy.early import EarlyExit
 from lava_reject.risk.certificate import Certificate
@@ -23,7 +24,7 @@ FORMAT_VERSION = 1
 class Policy:
     """At the last step, answers where the score reaches `threshold` and the sample is not silent.
 
-    `used_ids` are the hashes of the rows that fitted, calibrated or serve as reference for it.
+    `seen` identifies the rows that fitted, calibrated or serve as reference for it.
     `operations` is the mean count of synaptic operations in each step, where the log had them.
     """
 
@@ -33,7 +34,7 @@ class Policy:
     spec: TraceSpec
     early: EarlyExit | None = None
     certificate: Certificate | None = None
-    used_ids: Array = field(default_factory=lambda: np.zeros(0, np.uint64))
+    seen: tuple[Identity, ...] = ()
     operations: Array | None = None
 
     @property
@@ -112,5 +113,5 @@ class Policy:
         """Read what `save` wrote."""
         if isinstance(source, Policy):
             return source
-        classes = (Policy, EarlyExit, Certificate, TraceSpec, *STORED_CLASSES)
+        classes = (Policy, EarlyExit, Certificate, TraceSpec, Identity, *STORED_CLASSES)
         return archive.load(source, "policy", FORMAT_VERSION, classes)

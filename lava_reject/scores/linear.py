@@ -13,13 +13,15 @@ def weighted_sums(rows: Array, weights: Array) -> Array:
 
 @kernel
 def _sum_columns(columns: Array, weights: Array) -> Array:
-    sums = np.zeros(columns.shape[1])
-    for start in range(0, len(sums), 2048):
-        block = sums[start : start + 2048]
-        for number in range(len(weights)):
-            column, weight = columns[number, start : start + 2048], weights[number]
-            for row in range(len(block)):
-                block[row] += weight * column[row]
+    sums, whole = np.zeros(columns.shape[1]), len(weights) - len(weights) % 4
+    for first in range(0, whole, 4):  # Four at a time, to load and store `sums` less.
+        a, b, c, d = columns[first], columns[first + 1], columns[first + 2], columns[first + 3]
+        wa, wb, wc, wd = weights[first : first + 4]
+        for row in range(len(sums)):
+            sums[row] += (wa * a[row] + wb * b[row]) + (wc * c[row] + wd * d[row])
+    for number in range(whole, len(weights)):
+        for row in range(len(sums)):
+            sums[row] += weights[number] * columns[number, row]
     return sums
 
 

@@ -1,5 +1,6 @@
 """Fits a linear filter to RC area with Nevergrad's NGOpt (the paper's Eq. 15)."""
 
+import gc
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -38,7 +39,12 @@ def minimise(loss: Callable[[Array], float], size: int, settings: Settings) -> t
     """The best point that NGOpt finds, and the name of the optimiser that it chose."""
     nevergrad = import_nevergrad()
 
-    with _seeded(settings.seed), threadpool_limits(1), warnings.catch_warnings():
+    with (
+        _seeded(settings.seed),
+        threadpool_limits(1),
+        _rare_collections(),
+        warnings.catch_warnings(),
+    ):
         warnings.simplefilter("ignore")  # Its optimisers warn of plateaus, and RC area has many.
         # Unbounded: with bounds, nevergrad 1.0.12 does not repeat, and crashes on NumPy 2.
         space = nevergrad.p.Array(shape=(size,))
@@ -64,3 +70,14 @@ def _seeded(seed: int) -> Iterator[None]:
         yield
     finally:
         np.random.set_state(state)  # noqa: NPY002
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Collecting garbage as often as usual would take a fifth of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000, *usual[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

@@ -64,11 +64,16 @@ def with_reference(evidence: Evidence, log: ProbeLog | None, settings: Settings)
         log.require_labels("a reference")
         if reason := evidence.spec.mismatch(log.spec):
             raise InputError(f"The traces in {log} cannot be the reference: {reason}.")
+        if settings.features and evidence.spec.features and not log.spec.features:
+            raise InputError(
+                f"{log} has no features to be the reference for this log's. "
+                "Add them, or seek neighbours on the outputs with --no-features."
+            )
 
     @cache
     def build() -> Reference:
         source = evidence if log is None else Evidence(log)
-        features = bool(settings.features and evidence.spec.features and source.spec.features)
+        features = bool(settings.features and evidence.spec.features)
         reference = _build(source, features, log is not None, settings)
         if log is None:
             evidence.provide(reference, _leaving_out(reference, evidence))

@@ -1,0 +1,89 @@
+"""The shapes that a log's arrays must have, and the mix-ups that can be recognised."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lava_reject.arrays import Array, class_labels, integers
+from lava_reject.errors import InputError
+from lava_reject.logs.traces import TraceSpec
+
+_GLANCE = 256
+
+
+def trace_spec(
+    traces: Mapping[str, Any],
+    arrays: Mapping[str, Any],
+    labels: Array | None,
+    fingerprint: str | None,
+) -> TraceSpec:
+    """Check that the arrays fit together, and say what traces they hold."""
+    shape = traces["potentials"].shape
+    if len(shape) not in (2, 3) or 0 in shape or shape[-1] < 2:
+        raise InputError(
+            f"potentials must be shaped (samples, steps, classes), with at least two classes; "
+            f"got {shape}."
+        )
+    samples, steps, classes = shape[0], math.prod(shape[1:-1]), shape[-1]
+    if (
+        labels is not None
+        and len(shape) == 3
+        and labels.size != samples
+        and labels.shape[:1] == (steps,) != (samples,)
+    ):
+        raise InputError(
+            f"potentials have shape {shape} and labels {labels.shape}, so the potentials look like "
+            "(steps, samples, classes). Save potentials.swapaxes(0, 1): samples come first."
+        )
+    for name, array in traces.items():
+        if array.shape[:1] != (samples,):
+            raise InputError(f"{name} have shape {array.shape}, but potentials have {shape}.")
+    counts = traces.get("operations")
+    if counts is not None and (counts.shape != (samples, steps) or counts.dtype.kind not in "iu"):
+        raise InputError(f"operations must be integers shaped {samples, steps}.")
+    neuron_classes, ranks = None, 0
+    if "top_neurons" in traces:
+        top = traces["top_neurons"]
+        if (
+            "neuron_classes" not in arrays
+            or top.shape[1:-1] != (steps,)
+            or top.dtype.kind not in "iu"
+        ):
+            raise InputError(
+                "top_neurons must be integers shaped (samples, steps, ranks), "
+                "with neuron_classes beside them."
+            )
+        neuron_classes = integers(
+            "neuron_classes", arrays["neuron_classes"], 0, classes - 1, np.int32
+        )
+        ranks = top.shape[2]
+    resting = np.asarray(arrays["resting"]) if "resting" in arrays else None
+    if resting is not None and resting.shape != (steps, classes):
+        raise InputError(f"resting has shape {resting.shape}, but potentials have {shape}.")
+    features = math.prod(traces["features"].shape[1:]) if "features" in traces else 0
+    return TraceSpec(steps, classes, features, neuron_classes, ranks, resting, fingerprint)
+
+
+def check_time_axis(potentials: Any, labels: Array) -> None:
+    """Refuse (samples, classes, steps), which can pass every check on shape.
+
+    It shows in labels that fill the second axis, and are predicted far better along it.
+    """
+    if len(potentials.shape) != 3 or potentials.shape[1] == potentials.shape[2]:
+        return
+    classes = class_labels(labels, len(potentials))
+    if classes.max() + 1 != potentials.shape[1]:
+        return
+    rows = slice(0, None, max(1, len(classes) // _GLANCE))
+    sample, classes = potentials[rows], classes[rows]
+    given, swapped = (
+        (last.argmax(axis=1) == classes).mean() for last in (sample[:, -1], sample[:, :, -1])
+    )
+    if swapped > given + 3 / np.sqrt(len(classes)):
+        raise InputError(
+            f"potentials have shape {potentials.shape} and the labels {potentials.shape[1]} "
+            "classes, so the potentials look like (samples, classes, steps). "
+            "Save potentials.swapaxes(1, 2): classes come last."
+        )
