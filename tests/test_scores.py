@@ -207,6 +207,7 @@ def test_two_fresh_processes_make_identical_policies_and_spare_the_global_genera
     script = """
         import random, sys
         import numpy as np
+        import sklearn.linear_model  # Newer versions draw from `random` as they are imported.
         import lava_reject as lr
         from lava_reject import archive
 

@@ -86,7 +86,7 @@ class ProbeLog:
         return len(self._arrays["potentials"])
 
     def __str__(self) -> str:
-        return str(self.path or "The log")
+        return str(self.path or "the log")
 
     def require_labels(self, purpose: str) -> Array:
         """The labels, or an error that says what needs them."""
