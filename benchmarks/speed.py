@@ -158,24 +158,23 @@ def lava(network, test, folder):
     early = lr.calibrate(
         folder / "test.h5", risk=0.01, reference=folder / "train.h5", early_exit=True
     )
-    probe, live, stopping = best(
+    simple = lr.calibrate(folder / "test.h5", risk=0.01, score="margin").policy
+    probe, live, plain, stopping = best(
         lambda: probe_rate("lava-cpu", len(digits)),
         lambda: live_rate(network, digits, policy),
+        lambda: live_rate(network, digits, simple),
         lambda: live_rate(network, digits, early.policy),
         turns=5,
         pick=np.median,
     )
     show_rates("`lava-cpu`", probe, probe_rate("loihi2-sim", 6), "stock Conv", "200x")
     for job, rate, target in (
-        ("Live rejector", live, "under 20%"),
-        ("With early exit", stopping, ""),
+        ("Live rejector: `fused`, 60,000 references", live, "over 80%"),
+        ("The same with early exit", stopping, ""),
+        ("Live rejector: `margin`, so no features", plain, ""),
     ):
         show(
-            job,
-            f"{rate:,.0f}/s",
-            f"probe alone: {probe:,.0f}/s",
-            f"costs {1 - rate / probe:.0%}",
-            target,
+            job, f"{rate:,.0f}/s", f"`record` there: {probe:,.0f}/s", f"{rate / probe:.0%}", target
         )
 
 

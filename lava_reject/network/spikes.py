@@ -17,9 +17,10 @@ class Spikes(NamedTuple):
 
     @classmethod
     def from_frames(cls, frames: Array) -> "Spikes":
-        """From whole numbers shaped (samples, steps, ...)."""
-        flat = frames.reshape(*frames.shape[:2], -1)
-        return cls(*_events(np.ascontiguousarray(flat, np.int32), np.count_nonzero(flat)))
+        """From booleans, bytes or 16-bit integers shaped (samples, steps, ...)."""
+        flat = np.ascontiguousarray(frames.reshape(*frames.shape[:2], -1))
+        flat = flat.view(np.uint8) if flat.dtype == np.bool_ else flat
+        return cls(*_events(flat, np.count_nonzero(flat)))
 
     def frames(self, sample: int, size: int) -> Array:
         """One sample, shaped (steps, size)."""
@@ -42,8 +43,8 @@ def _events(frames: Array, count: int) -> tuple[Array, Array, Array]:
         for step in range(steps):
             starts[sample, step] = end
             for line in range(size):  # Writing every entry is faster than branching on it.
-                lines[end] = line
-                values[end] = frames[sample, step, line]
-                end += values[end] != 0
+                value = frames[sample, step, line]
+                lines[np.uint64(end)], values[np.uint64(end)] = line, value
+                end += value != 0
         starts[sample, steps] = end
     return starts, lines[:count], values[:count]
