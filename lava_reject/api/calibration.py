@@ -16,6 +16,7 @@ from lava_reject.files import PathLike, check_output
 from lava_reject.logs import ProbeLog
 from lava_reject.parallel import in_threads
 from lava_reject.policy import Decisions, Policy
+from lava_reject.progress import progress
 from lava_reject.risk.certificate import fewest_answers
 from lava_reject.risk.outcome import ClassOutcome, by_class, risk_of
 from lava_reject.scores import Evidence, Settings
@@ -104,21 +105,24 @@ def calibrate(
     evidence = Evidence(log)
     planning = with_reference(evidence.take(split.fitting.rows), reference, options)
     checking = evidence.take(split.checking.rows)
-    name, fitted = fit_score(score, planning, split.fitting, options)
     seen = (log.identity[split.usable.rows], *([] if reference is None else [reference.identity]))
-    policy = Policy(name, fitted, np.inf, log.spec, seen=seen, operations=_operations(log))
-    if risk is None:
-        policy = threshold_for(policy, checking, target)
-    else:
-        rules: Rules = (
-            plan_stopping(policy, planning, len(split.certifying), target, confidence, max_loss)
-            if early_exit
-            else Thresholds.plan(policy, planning)
-        )
-        policy = certified_policy(rules, evidence, split, target, confidence)
-    if output is not None:
-        policy.save(output)
-    return _summary(policy, checking, split, target if risk is None else None)
+    with progress("Calibrating", 3) as advance:
+        name, fitted = fit_score(score, planning, split.fitting, options)
+        policy = Policy(name, fitted, np.inf, log.spec, seen=seen, operations=_operations(log))
+        advance(1)
+        if risk is None:
+            policy = threshold_for(policy, checking, target)
+        else:
+            rules: Rules = (
+                plan_stopping(policy, planning, len(split.certifying), target, confidence, max_loss)
+                if early_exit
+                else Thresholds.plan(policy, planning)
+            )
+            policy = certified_policy(rules, evidence, split, target, confidence)
+        advance(1)
+        if output is not None:
+            policy.save(output)
+        return _summary(policy, checking, split, target if risk is None else None)
 
 
 def _fitting_share(score: str, log: ProbeLog, certifying: bool, early_exit: bool) -> float:
