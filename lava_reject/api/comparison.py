@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lava_reject.arrays import Array, check_integer
-from lava_reject.calibration.rows import Rows, first_occurrences, outside_reference
+from lava_reject.calibration.rows import Rows, first_occurrences, outside_reference, unit_name
 from lava_reject.calibration.selection import fit_score
 from lava_reject.errors import InputError
 from lava_reject.files import PathLike
@@ -81,8 +81,7 @@ def compare(
         everyone = first_occurrences(log, outside_reference(log, everyone, reference))
     rows = Rows.shuffled(log, everyone, seed)
     if rows.units < folds:
-        unit = "rows" if log.groups is None else "groups"
-        raise InputError(f"{log} has {rows.units} {unit}, too few for {folds} folds.")
+        raise InputError(f"{log} has {rows.units} {unit_name(log)}, too few for {folds} folds.")
     splits = rows.folds(folds) if folds > 1 else [(rows, rows)]
     tried = list(dict.fromkeys([*names, *([BASELINE] if folds > 1 or log.spec.pooled else [])]))
 

@@ -53,11 +53,16 @@ def demo(output: PathLike = "lava-reject-demo", *, seed: int = 0) -> Demo:
     plot_curves({"DCSNN on MNIST, held-out folds": held_out}, curves)
     plot_fitted_filters(comparison, filters)
     calibration = calibrate(recording.log, policy, risk=0.01, rows=calibrating, seed=seed)
-    target = "fast" if lava_obstacle() else "lava-cpu"
+    target = live_target()
     live = run(network, unseen, calibration.policy, target=target)
     return Demo(
         recording, comparison, calibration, live, target, (curves, filters, policy, recording.log)
     )
+
+
+def live_target() -> str:
+    """Lava's runtime, or the fast engine where Lava cannot run."""
+    return "fast" if lava_obstacle() else "lava-cpu"
 
 
 def hold_out(data: Dataset, seed: int) -> tuple[Array, Dataset]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lava_reject.api.targets import TIMEOUT, Job
+from lava_reject.api.targets import Job
 from lava_reject.data import Dataset
+from lava_reject.defaults import TIMEOUT
 from lava_reject.files import PathLike, check_output
 from lava_reject.logs.writer import write_log
 from lava_reject.network import Network

@@ -7,14 +7,20 @@ import numpy as np
 
 from lava_reject.api.calibration import calibrate
 from lava_reject.api.comparison import ScoreResult, compare
-from lava_reject.api.demonstration import NETWORK, PAPER_SCORES, hold_out, plot_fitted_filters
+from lava_reject.api.demonstration import (
+    NETWORK,
+    PAPER_SCORES,
+    hold_out,
+    live_target,
+    plot_fitted_filters,
+)
 from lava_reject.api.evaluation import Evaluation, evaluate
 from lava_reject.api.recording import record
 from lava_reject.api.running import run
 from lava_reject.data import Dataset, load_data
+from lava_reject.defaults import BUDGET
 from lava_reject.errors import InputError
 from lava_reject.files import PathLike, atomic
-from lava_reject.processes.runner import lava_obstacle
 from lava_reject.report.plots import plot_curves
 
 LIVE_SCORE = "rank-filter-monotone"
@@ -68,7 +74,7 @@ def reproduce(
     data: Dataset | PathLike | None = None,
     output: PathLike | None = None,
     seed: int = 0,
-    budget: int = 5000,
+    budget: int = BUDGET,
 ) -> Reproduction:
     """`mnist` is Experiment 1: Table III, the curves of Fig. 5 and the heat maps of Fig. 6."""
     if experiment != "mnist":
@@ -94,7 +100,7 @@ def reproduce(
     policy = calibrate(
         log, coverage=0.8, score=LIVE_SCORE, rows=calibrating, seed=seed, budget=budget
     ).policy
-    target = "fast" if lava_obstacle() else "lava-cpu"
+    target = live_target()
     live = run(NETWORK, unseen, policy, target=target)
     offline = evaluate(log, policy).decisions.take(np.delete(np.arange(len(digits)), calibrating))
     same = live.decisions == offline

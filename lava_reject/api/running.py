@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
 from typing import Any
 
 from lava_reject.api.evaluation import Evaluation
-from lava_reject.api.targets import TIMEOUT, Job
+from lava_reject.api.targets import Job
 from lava_reject.data import Dataset
+from lava_reject.defaults import TIMEOUT
 from lava_reject.files import PathLike, check_output
 from lava_reject.logs.identity import Identity
 from lava_reject.network import Network
@@ -62,10 +62,7 @@ def run(
     identity = Identity(ids, groups=job.data.groups)
     if job.data.labels is not None and any(seen.inputs is None for seen in policy.seen):
         # The policy knows its rows only by their traces.
-        traces = job.simulator.stream(job.inputs)
-        identity = Identity.of(
-            (replace(t, features=None) for t in traces), ids, None, job.data.groups
-        )
+        identity = Identity.of(job.simulator.stream(job.inputs), ids, None, job.data.groups)
     return Evaluation.of(policy, Decisions.join(parts), job.data.labels, identity, trained_on)
 
 

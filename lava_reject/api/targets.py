@@ -12,7 +12,6 @@ from lava_reject.files import PathLike
 from lava_reject.network import Network, load_network
 
 TARGETS = ("fast", "lava-cpu", "loihi2-sim")
-TIMEOUT = 30.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ def certified_policy(
     answers, mistakes = rules.counts(evidence.take(split.fitting.rows))
     scale = rows / len(split.fitting)
     levels = certificate.plan_levels(answers * scale, mistakes * scale, risk, confidence)
-    accepted, errors = certifying_counts(rules, evidence, split)
+    accepted, errors = _certifying_counts(rules, evidence, split)
     rule = certificate.certify(accepted, errors, levels, risk)
     if rule is None:
         why = _explain(accepted, errors, split, risk, confidence)
@@ -30,7 +30,7 @@ def certified_policy(
     return replace(rules.policy(rule), certificate=proof)
 
 
-def certifying_counts(rules: Rules, evidence: Evidence, split: Split) -> tuple[Array, Array]:
+def _certifying_counts(rules: Rules, evidence: Evidence, split: Split) -> tuple[Array, Array]:
     """Each rule's answers and errors on the certifying rows.
 
     A repeated sample may be a copy, which is no new evidence, or a common input, which weighs more.

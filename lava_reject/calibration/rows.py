@@ -64,6 +64,11 @@ class Rows:
         return self[np.sort(order[(starts + drawn)[drawn < sizes]])]
 
 
+def unit_name(log: ProbeLog) -> str:
+    """What counts as independent in a log, in words."""
+    return "rows" if log.groups is None else "groups"
+
+
 def outside_reference(log: ProbeLog, rows: Array, reference: ProbeLog | None) -> Array:
     """Drop the rows that are in the reference, or share a group with a row that is."""
     if reference is None:

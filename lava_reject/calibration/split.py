@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lava_reject.arrays import Array, integers
-from lava_reject.calibration.rows import Rows, first_occurrences, outside_reference
+from lava_reject.calibration.rows import Rows, first_occurrences, outside_reference, unit_name
 from lava_reject.data.dataset import row_span
 from lava_reject.errors import InputError
 from lava_reject.logs import ProbeLog
@@ -54,7 +54,7 @@ class Split:
             certifying=checking.independent(log, usable.largest, seed),
             repeats=np.setdiff1d(unseen, usable.rows),
             left_out=len(offered) - len(usable),
-            unit="rows" if log.groups is None else "groups",
+            unit=unit_name(log),
         )
 
 

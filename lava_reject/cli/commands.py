@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 import lava_reject
+from lava_reject import defaults
 from lava_reject.cli import options as o
 from lava_reject.cli import summaries, text
 from lava_reject.errors import NotCertifiableError
@@ -62,7 +63,7 @@ def record(
     target: o.Target = "fast",
     rows: o.Rows = None,
     download: o.Download = False,
-    timeout: o.Timeout = 30.0,
+    timeout: o.Timeout = defaults.TIMEOUT,
     as_json: o.Json = False,
 ) -> None:
     """Run a network over data, and write a probe log."""
@@ -83,12 +84,12 @@ def compare(
         int, Option(help="1 takes the whole log, for scores with nothing to fit.")
     ] = 5,
     no_features: o.NoFeatures = False,
-    metric: o.Metric = "adapted",
-    dimensions: o.Dimensions = 96,
+    metric: o.Metric = defaults.METRIC,
+    dimensions: o.Dimensions = defaults.DIMENSIONS,
     homogeneity: o.Homogeneity = None,
-    budget: o.Budget = 5000,
-    window: o.Window = 10,
-    bins: o.Bins = 10,
+    budget: o.Budget = defaults.BUDGET,
+    window: o.Window = defaults.WINDOW,
+    bins: o.Bins = defaults.BINS,
     seed: o.Seed = 0,
     as_json: o.Json = False,
 ) -> None:
@@ -124,12 +125,12 @@ def calibrate(
     ] = "2%",
     rows: o.Rows = None,
     no_features: o.NoFeatures = False,
-    metric: o.Metric = "adapted",
-    dimensions: o.Dimensions = 96,
+    metric: o.Metric = defaults.METRIC,
+    dimensions: o.Dimensions = defaults.DIMENSIONS,
     homogeneity: o.Homogeneity = None,
-    budget: o.Budget = 5000,
-    window: o.Window = 10,
-    bins: o.Bins = 10,
+    budget: o.Budget = defaults.BUDGET,
+    window: o.Window = defaults.WINDOW,
+    bins: o.Bins = defaults.BINS,
     seed: o.Seed = 0,
     as_json: o.Json = False,
 ) -> None:
@@ -168,7 +169,7 @@ def run(
     rows: o.Rows = None,
     decisions: o.DecisionsFile = None,
     download: o.Download = False,
-    timeout: o.Timeout = 30.0,
+    timeout: o.Timeout = defaults.TIMEOUT,
     as_json: o.Json = False,
 ) -> None:
     """Run a network with a live rejector."""
@@ -213,7 +214,7 @@ def reproduce(
         str | None, Option(metavar="DIR", help="By default, the shipped test digits.")
     ] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="The folder to write to.")] = None,
-    budget: o.Budget = 5000,
+    budget: o.Budget = defaults.BUDGET,
     seed: o.Seed = 0,
     as_json: o.Json = False,
 ) -> None:

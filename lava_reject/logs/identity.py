@@ -30,6 +30,9 @@ class Identity:
         labels: Array | None,
         groups: Array | None,
     ) -> "Identity":
+        if inputs is not None:
+            traces = np.concatenate([row_ids(chunk.potentials) for chunk in chunks])
+            return cls(inputs, None, _told_apart(traces, inputs), groups)
         potentials, contents, silent, predicted, detailed = [], [], [], [], False
         for chunk in chunks:
             potentials.append(row_ids(chunk.potentials))
@@ -40,8 +43,6 @@ class Identity:
             size = chunk.potentials[0].size + chunk.spec.features
             detailed |= size >= _DETAILED or bool((chunk.potentials % 1).any())
         traces = np.concatenate(potentials)
-        if inputs is not None:
-            return cls(inputs, None, _told_apart(traces, inputs), groups)
         samples = np.concatenate(contents or potentials)
         quiet = np.concatenate(silent)
         if _repeats_are_copies(samples[~quiet], labels, np.concatenate(predicted), quiet, detailed):

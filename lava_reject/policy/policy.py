@@ -95,9 +95,8 @@ class Policy:
                 advance(waiting, step)
             if step == last:
                 decisions.put(waiting, self.decide_at(traces[waiting], step)[1])
-            elif (
-                self.early is not None
-            ):  # Copying out the waiting rows would cost more than it saves.
+            elif self.early is not None:
+                # Copying out the waiting rows would cost more than it saves.
                 decided, made = self.decide_at(traces, step)
                 now = decided[waiting]
                 decisions.put(waiting[now], made.take(decided.cumsum()[waiting[now]] - 1))

@@ -14,9 +14,9 @@ DECISION_FIELDS = ("decided", "sample", "label", "accepted", "confidence", "step
 DECIDED = 0
 
 
-def decision_message(sample: int, decisions: Decisions, row: int = 0) -> Array:
-    """The rejector's message for a decision. While it waits, it sends zeros."""
-    one = decisions[row]
+def decision_message(sample: int, decisions: Decisions) -> Array:
+    """The rejector's message for a batch of one. While it waits, it sends zeros."""
+    one = decisions[0]
     return np.array(
         [1, sample, one.label, one.accepted, one.confidence, one.step, one.reason], float
     )

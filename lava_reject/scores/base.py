@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from lava_reject import defaults
 from lava_reject.arrays import Array, check_integer
 from lava_reject.errors import InputError
 from lava_reject.logs import TraceSpec
@@ -20,12 +21,15 @@ class Settings:
     """How scores are fitted."""
 
     seed: int = 0
-    budget: int = 5000  # NGOpt's evaluations.
-    window: int = 10  # The paper's L_p: the last steps and top ranks that its rank scores read.
-    bins: int = 10  # The paper's T_g.
+    budget: int = defaults.BUDGET  # NGOpt's evaluations.
+    # The paper's L_p: the last steps and top ranks that its rank scores read.
+    window: int = defaults.WINDOW
+    bins: int = defaults.BINS  # The paper's T_g.
     features: bool = True  # Whether neighbours may be sought on the last hidden layer.
-    metric: str = "adapted"  # Cosine, after evening out the spread within each class.
-    dimensions: int = 96  # Longer vectors are projected onto this many principal components.
+    # "adapted" is cosine, after evening out the spread within each class.
+    metric: str = defaults.METRIC
+    # Longer vectors are projected onto this many principal components.
+    dimensions: int = defaults.DIMENSIONS
     homogeneity: int | None = None  # W, to make `knn` the talk's rule.
 
     def __post_init__(self) -> None:

@@ -5,20 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from lava_reject.arrays import Array
-from lava_reject.scores import trajectory
 from lava_reject.scores.base import Score, Settings
 from lava_reject.scores.evidence import Evidence, silent
 from lava_reject.scores.logistic import fit_log_odds, log_odds
-from lava_reject.scores.neighbours import reference
 from lava_reject.scores.neighbours.reference import Reference
 from lava_reject.scores.trajectory import Trajectory
-
-COLUMNS = (*trajectory.COLUMNS, *reference.COLUMNS)
 
 
 @dataclass(frozen=True, eq=False)
 class Fused(Score):
-    """The log-odds that the label is right, linear in `COLUMNS`."""
+    """The log-odds that the label is right, linear in the trajectory and the neighbours."""
 
     reference: Reference
     ranked: bool
