@@ -2,25 +2,28 @@
 .PHONY: setup demo test lint install-check bench quality guarantee
 
 BIN := .venv/bin
-PEERS := .venv-bench/bin
 # These two variables slow NumPy down where they are set, which would flatter us.
 TIMED := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 
-setup: .venv/ready
+setup: .venv/dev
 
+# The demo needs no extra. Tests and benchmarks need them all, and so torch: about 5 GB.
 .venv/ready: pyproject.toml constraints.txt
-	@scripts/set-up.sh .venv dev && touch $@
+	@scripts/set-up.sh && touch $@
 
-.venv-bench/ready: pyproject.toml constraints.txt
-	@scripts/set-up.sh .venv-bench bench && touch $@
+.venv/dev: pyproject.toml constraints.txt
+	@scripts/set-up.sh --all-extras --group dev && touch $@ .venv/ready
+
+.venv/bench: .venv/dev
+	@scripts/set-up.sh --all-extras --group dev --group bench && touch $@
 
 demo: .venv/ready
 	@$(BIN)/lava-reject demo
 
-test: .venv/ready
-	$(BIN)/pytest
+test: .venv/dev
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
-lint: .venv/ready
+lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -29,11 +32,11 @@ lint: .venv/ready
 install-check: .venv/ready
 	scripts/check-install.sh
 
-bench: .venv-bench/ready
-	$(TIMED) $(PEERS)/python benchmarks/speed.py $(or $(MNIST),$(error Set MNIST to a folder with the four idx files))
+bench: .venv/bench
+	$(TIMED) $(BIN)/python benchmarks/speed.py $(or $(MNIST),$(error Set MNIST to a folder with the four idx files))
 
 quality: .venv/ready
 	$(BIN)/python benchmarks/quality.py $(or $(MNIST),$(error Set MNIST to a folder with the four idx files)) $(OUTPUTS)
 
-guarantee: .venv-bench/ready
-	OMP_NUM_THREADS=1 $(PEERS)/python benchmarks/guarantee.py
+guarantee: .venv/bench
+	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/guarantee.py

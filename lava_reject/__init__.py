@@ -14,6 +14,7 @@ __getattr__, __all__ = lazy_exports(
         "run": "api.running",
         "train": "api.training",
         "Dataset": "data",
+        "Recordings": "data",
         "load_data": "data",
         "Simulator": "engine",
         "InputError": "errors",

@@ -96,3 +96,8 @@ def group_numbers(values: ArrayLike, samples: int) -> Array:
     names, kind = np.unique(groups.astype(str), return_inverse=True)
     digests = b"".join(hashlib.sha256(name.encode()).digest()[:8] for name in names)
     return np.frombuffer(digests, "<i8")[kind]
+
+
+def names(values: ArrayLike) -> tuple[str, ...]:
+    """Return a list of names as text."""
+    return tuple(v.decode() if isinstance(v, bytes) else str(v) for v in np.ravel(values).tolist())

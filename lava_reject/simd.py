@@ -11,13 +11,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
 from lava_reject.arrays import Array
+from lava_reject.jit import inner
 
 LANES = 32
 _CACHE_LINE = 64
@@ -127,6 +128,24 @@ def widen(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def load_short(typing: Any, array: Any, position: Any) -> Any:
+    """Like `load`, as 16-bit lanes, from an array of 8 or 16 bits."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = builder.load(_address(context, builder, signature, args), align=1)
+        return (builder.sext if array.dtype.signed else builder.zext)(vector, Vector(16).llvm)
+
+    return Vector(16)(array, position), emit
+
+
+@intrinsic
+def counting(typing: Any) -> Any:
+    """The 32-bit lanes 0, 1, 2 and so on."""
+    lanes = ir.Constant(Vector(32).llvm, list(range(LANES)))
+    return Vector(32)(), lambda context, builder, signature, args: lanes
+
+
+@intrinsic
 def add_saturating(typing: Any, first: Any, second: Any) -> Any:
     """A sum that stops at the ends of the lanes' range."""
 
@@ -170,6 +189,16 @@ def bits(typing: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def as_mask(typing: Any, number: Any) -> Any:
+    """The reverse of `bits`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(builder.trunc(args[0], ir.IntType(LANES)), Vector(1).llvm)
+
+    return Vector(1)(number), emit
+
+
+@intrinsic
 def lowest_bit(typing: Any, number: Any) -> Any:
     """The position of the lowest set bit of a non-zero integer."""
 
@@ -183,3 +212,43 @@ def lowest_bit(typing: Any, number: Any) -> Any:
 def count_bits(typing: Any, number: Any) -> Any:
     """How many bits of an integer are set."""
     return number(number), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def _compress(typing: Any, array: Any, position: Any, vector: Any, mask: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = _address(context, builder, signature, args)
+        given = [args[2], builder.bitcast(start, vector.llvm.element.as_pointer()), args[3]]
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in given])
+        name = f"llvm.masked.compressstore.v{LANES}i{vector.bits}"
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, name), given)
+
+    return types.void(array, position, vector, mask), emit
+
+
+@intrinsic
+def _lane(typing: Any, vector: Any, number: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(*args)
+
+    return types.int32(vector, number), emit
+
+
+# Zen 4 has the instruction, but runs it slower than a loop.
+_COMPRESSES = (
+    binding.get_host_cpu_features().get("avx512f", False)
+    and binding.get_host_cpu_name() != "znver4"
+)
+
+
+@inner
+def append(array: Array, end: int, vector: Any, mask: int) -> int:
+    """Write the 32-bit lanes in `mask` one after another from `end`, and return the new end."""
+    if _COMPRESSES:
+        _compress(array, end, vector, as_mask(mask))
+        return end + count_bits(mask)
+    while mask:
+        array[np.uint64(end)] = _lane(vector, lowest_bit(mask))
+        mask &= mask - 1
+        end += 1
+    return end

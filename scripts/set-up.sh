@@ -1,5 +1,5 @@
 #!/bin/sh
-# Makes a Python 3.10 environment with the package and one dependency group: set-up.sh FOLDER GROUP
+# Makes a Python 3.10 environment in .venv. The arguments go to uv: set-up.sh [--group dev]
 set -eu
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
@@ -23,5 +23,6 @@ if ! python=$(find_python 2>/dev/null); then
     echo "Lava needs Python 3.10, and none could be found or fetched: install it, put python3.10 on PATH, and try again." >&2
     exit 1
 fi
-"$uv" venv --quiet --allow-existing --python "$python" "$1"
-"$uv" pip install --quiet --compile-bytecode --python "$1" --constraints constraints.txt --editable . --group "$2"
+"$uv" venv --quiet --allow-existing --python "$python" .venv
+"$uv" pip install --quiet --compile-bytecode --python .venv --constraints constraints.txt \
+    --editable . --requirements pyproject.toml "$@"

@@ -1,5 +1,6 @@
 """Random networks and logs, and other things that several tests need."""
 
+import importlib.util
 import math
 import subprocess
 import sys
@@ -21,11 +22,13 @@ def python(script, *args, **options):
 
 
 def _weights(random, shape, small):
-    kind = random.choice(["positive", "even", "odd", "negative"], p=[0.35, 0.3, 0.3, 0.05])
+    kinds = ["positive", "even", "odd", "nine bits", "negative"]
+    kind = random.choice(kinds, p=[0.35, 0.25, 0.25, 0.1, 0.05])
     low, high = {
         "positive": (0, 255),
         "even": (-256, 255),
         "odd": (-128, 127),
+        "nine bits": (-256, 255),
         "negative": (-255, 0),
     }[kind]
     weights = random.integers(low, high + 1, shape) // (8 if small else 1)
@@ -65,6 +68,8 @@ def _neuron(random, shape):
         return Neuron(vth)
     bias = random.integers(-300, 600, shape) if random.random() < 0.5 else 0
     du, dv = (int(random.choice(options)) for options in ([-1, 0, 409, 3000, 4095], [0, 410, 4096]))
+    if random.random() < 0.25:
+        du, dv = random.integers(4096, size=(2, *shape))
     return Neuron(vth, du, dv, bias, int(random.integers(8)))
 
 
@@ -92,9 +97,15 @@ def random_network(seed, latchable=True):
                 if number == depth - 1 and random.random() < 0.6
                 else _neuron(random, shape)
             )
-        layers.append(Layer(synapse, neuron))
+        loop = delays = None
+        if not once and len(shape) == 1 and random.random() < 0.25:
+            loop = Dense(_weights(random, shape * 2, False), int(random.choice([0, 0, -2, 1])))
+        if not once and random.random() < 0.2:
+            delays = random.integers(random.choice([2, 4, 12]), size=shape)
+        layers.append(Layer(synapse, neuron, loop, delays))
     classes = random.permutation(shape[0]) % min(shape[0], 3)
-    network = Network(input_shape, layers, steps, classes, graded=graded)
+    spiking = bool(neuron.vth <= 1000 and random.random() < 0.7)
+    network = Network(input_shape, layers, steps, classes, graded=graded, spiking=spiking)
     size = (5, steps, *input_shape)
     values = random.integers(-1, 3, size) * random.choice([1, 40, 15000])
     return network, values * (random.random(size) < random.choice([0.1, 0.5, 1]))
@@ -130,3 +141,8 @@ def log_with(margins, wrong, **more):
     margins = np.asarray(margins, float)
     potentials = np.column_stack([margins + 1, np.ones(len(margins))])
     return lr.ProbeLog.from_arrays(potentials, np.asarray(wrong, int), **more)
+
+
+def needs(module):
+    present = importlib.util.find_spec(module.split(".")[0]) and importlib.util.find_spec(module)
+    return pytest.mark.skipif(not present, reason=f"{module} is not installed")

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -42,3 +43,10 @@ def mnist_log(tmp_path_factory, dcsnn, digits):
     return lr.ProbeLog.open(
         lr.record(dcsnn, digits, tmp_path_factory.mktemp("log") / "test.h5").log
     )
+
+
+@pytest.fixture(scope="session")
+def raw_nmnist(shared, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("raw")
+    shutil.unpack_archive(shared / "nmnist/raw-test-100.tar.xz", folder, filter="data")
+    return folder / "NMNIST"

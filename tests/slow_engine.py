@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lava_reject.network import Conv, Dense, Pool
+from lava_reject.network import Conv, Dense, Neuron, Pool
 from lava_reject.network.synapses import pair
 
 
@@ -46,23 +46,42 @@ def _decay(x, d):
 
 
 def simulate(network, frames):
-    """The readout's v (steps, neurons), and the counts of spikes into the last synapse."""
+    """The probed v (steps, neurons), and the counts of spikes into the last synapse."""
+    return simulate_all(network, frames)[:2]
+
+
+def simulate_all(network, frames):
+    """The same, and each layer's spikes."""
     signal = frames.astype(np.int64) if network.graded else (frames != 0).astype(np.int64)
+    everything = []
     for layer, shape in zip(network.layers, network.shapes[1:], strict=True):
-        neuron, counts = layer.neuron, (signal != 0).sum(axis=0).ravel()
-        u, v, spent = np.zeros(shape, np.int64), np.zeros(shape, np.int64), np.zeros(shape, bool)
-        spikes, potentials = [], []
-        for x in signal:
-            u = _decay(u, neuron.du + 1) + 64 * _input(layer.synapse, x, shape).astype(np.int64)
-            u = u.astype(np.int32).astype(np.int64)
-            u = np.where(u > 2**23, u - 2**24, np.where(u <= -(2**23), u + 2**24, u))
-            v = (_decay(v, neuron.dv) + u + (neuron.bias_mant << neuron.bias_exp)).clip(
-                1 - 2**23, 2**23 - 1
-            )
-            above = v > 64 * neuron.vth
-            v[above] = 0
-            spikes.append(above & ~spent)
-            spent |= above & neuron.fire_once
-            potentials.append(v.ravel())
-        signal = np.array(spikes, np.int64)
-    return np.array(potentials), counts
+        counts = (signal != 0).sum(axis=0).ravel()
+        sums = np.array([_input(layer.synapse, x, shape) for x in signal], np.int64)
+        if layer.delays is not None:
+            sent = np.arange(len(sums)).reshape(-1, *[1] * len(shape)) - layer.delays
+            sent = np.broadcast_to(sent, sums.shape)
+            sums = np.take_along_axis(sums, sent.clip(min=0), 0) * (sent >= 0)
+        potentials, signal = _neurons(layer.neuron, sums, layer.recurrent)
+        everything.append(signal)
+    if network.spiking:
+        potentials, _ = _neurons(Neuron(2**17), sums, None)
+    return potentials, counts, everything
+
+
+def _neurons(neuron, sums, recurrent):
+    shape = sums.shape[1:]
+    u, v, spent = np.zeros(shape, np.int64), np.zeros(shape, np.int64), np.zeros(shape, bool)
+    spikes, potentials = [], []
+    for total in sums:
+        if recurrent is not None and spikes:
+            total = total + _input(recurrent, spikes[-1].astype(np.int64), shape)
+        u = (_decay(u, neuron.du + 1) + 64 * total).astype(np.int32).astype(np.int64)
+        u = np.where(u > 2**23, u - 2**24, np.where(u <= -(2**23), u + 2**24, u))
+        v = _decay(v, neuron.dv) + u + (neuron.bias_mant << neuron.bias_exp)
+        v = v.clip(1 - 2**23, 2**23 - 1)
+        above = v > 64 * neuron.vth
+        v[above] = 0
+        spikes.append(above & ~spent)
+        spent |= above & neuron.fire_once
+        potentials.append(v.ravel())
+    return np.array(potentials), np.array(spikes, np.int64)

@@ -103,7 +103,7 @@ def test_not_certifiable_exits_with_1_and_spares_the_old_policy(cli, tmp_path):
         ("compare log.h5 --seed -1", "seed must be"),
         ("compare data.npz", "no array named 'potentials'"),
         ("evaluate log.h5 --policy log.h5", "log.h5 is not a policy file"),
-        ("reproduce cifar", "only experiment is mnist"),
+        ("reproduce cifar", "The experiments are mnist"),
     ],
 )
 def test_bad_input_exits_with_2_and_one_line(cli, line, message):

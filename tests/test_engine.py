@@ -11,14 +11,23 @@ from lava_reject import Simulator
 from lava_reject.network import Conv, Dense, DogEncoder, Layer, Network, Neuron, Pool
 
 
-@settings(max_examples=300)
+@settings(max_examples=400)
 @given(st.integers(0, 10**6))
 def test_the_engine_equals_the_slow_one(seed):
     network, inputs = random_network(seed, latchable=False)
     traces = Simulator(network).run(inputs[:2])
+    totals = Simulator(network).spike_totals(network.encode(network.prepare(inputs[:2])))
     classes = np.repeat(network.channel_classes, np.prod(network.shapes[-1][1:], dtype=int))
     for sample, frames in enumerate(inputs[:2]):
-        v, counts = slow_engine.simulate(network, frames)
+        v, counts, spikes = slow_engine.simulate_all(network, frames)
+        for ours, theirs in zip(totals, spikes, strict=True):
+            assert np.array_equal(ours[sample], theirs.sum(axis=0))
+        if network.spiking:
+            votes = (
+                spikes[-1].reshape(len(v), -1).cumsum(axis=0) @ np.eye(classes.max() + 1)[classes]
+            )
+            assert np.array_equal(traces.spike_counts[sample], votes)
+            assert traces.predicted[sample] == votes[-1].argmax()
         maxima = np.column_stack(
             [v[:, classes == label].max(axis=1) for label in np.unique(classes)]
         )

@@ -127,3 +127,31 @@ def test_an_interrupted_recording_spares_the_old_log_and_keeps_finished_samples(
     assert path.read_bytes() == before
     assert len(lr.ProbeLog.open(tmp_path / "log.partial.h5")) == 300
     assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    ("axes", "order"),
+    [("steps,samples,classes", (1, 0, 2)), ("NCT", (0, 2, 1)), (["c", "time", "batch"], (2, 1, 0))],
+)
+def test_arrays_in_any_stated_order_give_the_same_log(axes, order, tmp_path):
+    potentials, labels = walk(50)
+    spikes = potentials > 9
+    given = {"potentials": potentials.transpose(order), "spikes": spikes.transpose(order)}
+    np.savez(tmp_path / "a.npz", **given, labels=labels, axes=axes)
+    lr.ProbeLog.from_arrays(**given, labels=labels, axes=axes).save(tmp_path / "a.h5")
+    for name in ("a.npz", "a.h5"):
+        log = lr.ProbeLog.open(tmp_path / name)
+        assert np.array_equal(log.read().potentials, potentials)
+        assert np.array_equal(log.read().predicted, spikes.sum(axis=1).argmax(axis=1))
+        assert np.array_equal(log.labels, labels)
+    with pytest.raises(lr.InputError, match="axes must name"):
+        lr.ProbeLog.from_arrays(potentials, axes="ntt")
+
+
+def test_a_state_probes_series_is_cut_into_signed_samples():
+    potentials, labels = walk(5, steps=6)
+    stream = np.pad(potentials, ((0, 0), (0, 2), (0, 0))).reshape(-1, 3)
+    series = np.pad(stream, ((3, 1), (0, 0))).T.ravel() % 2**24
+    log = lr.ProbeLog.from_state_probe(series, 3, 6, interval=8, delay=3, labels=labels)
+    assert potentials.min() < 0
+    assert np.array_equal(log.read().potentials, potentials)

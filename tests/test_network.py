@@ -124,7 +124,7 @@ def test_fire_once_that_the_stock_graph_cannot_hold_is_refused(dcsnn):
         Layer(Dense(np.eye(2)), Neuron(9, bias_mant=99)),
         Layer(Dense(np.eye(2)), Neuron(0, fire_once=True)),
     ]
-    with pytest.raises(lr.InputError, match=r"Layer 2 cannot .* layer 1's current or bias"):
+    with pytest.raises(lr.InputError, match=r"Layer 2 cannot .* layer 1's current, bias"):
         inhibitions(Network((2,), [*layers, Layer(Dense(np.eye(2)))], 8))
 
 

@@ -224,3 +224,17 @@ def test_two_fresh_processes_make_identical_policies_and_spare_the_global_genera
     assert first.returncode == 0, first.stderr
     assert first.stdout == second.stdout
     assert len(set(first.stdout.split())) == 4
+
+
+@pytest.mark.parametrize("name", ["margin", "softmax", "pnorm", "fused"])
+def test_a_label_from_spikes_is_doubted_where_the_potentials_disagree(name):
+    potentials, labels = walk(3000)
+    noisy = np.diff(potentials, axis=1, prepend=0) + np.random.default_rng(0).normal(
+        0, 9, potentials.shape
+    )
+    log = lr.ProbeLog.from_arrays(potentials, labels, spikes=noisy > 8)
+    decisions = lr.evaluate(log, lr.calibrate(log, coverage=0.5, score=name).policy).decisions
+    disputed = decisions.label != potentials[:, -1].argmax(axis=1)
+    assert np.array_equal(decisions.label, (noisy > 8).sum(axis=1).argmax(axis=1))
+    assert disputed.mean() > 0.1
+    assert decisions.accepted[disputed].mean() < 0.05

@@ -11,7 +11,7 @@ from lava_reject.api.evaluation import Evaluation
 from lava_reject.api.recording import Recording, record
 from lava_reject.api.running import run
 from lava_reject.arrays import Array, check_integer
-from lava_reject.data import Dataset, load_data
+from lava_reject.data import Dataset, load_images
 from lava_reject.files import PathLike
 from lava_reject.network import load_network
 from lava_reject.processes.runner import lava_obstacle
@@ -38,7 +38,7 @@ def demo(output: PathLike = "lava-reject-demo", *, seed: int = 0) -> Demo:
     """Record MNIST's test digits, compare the scores, certify a 1% risk on 8,000 of the digits,
     and decide live in Lava on the other 2,000.
     """
-    folder, network, data = Path(output), load_network(NETWORK), load_data("mnist:test")
+    folder, network, data = Path(output), load_network(NETWORK), load_images("mnist:test")
     calibrating, unseen = hold_out(data, seed)
     recording = record(network, data, folder / "mnist-test.h5")
     comparison = compare(

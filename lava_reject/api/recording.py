@@ -1,70 +1,109 @@
 """`record`: run a network over data, and write what the probe sees."""
 
 import time
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
+import numpy as np
+
+from lava_reject.api.quantisation import Quantisation, quantisation
 from lava_reject.api.targets import Job
-from lava_reject.data import Dataset
+from lava_reject.arrays import Array, check_integer
+from lava_reject.choices import Setup
+from lava_reject.data import Data
 from lava_reject.defaults import TIMEOUT
 from lava_reject.files import PathLike, check_output
+from lava_reject.logs import Traces
 from lava_reject.logs.writer import write_log
 from lava_reject.network import Network
+from lava_reject.parallel import in_threads
 from lava_reject.progress import progress
+
+Identified = tuple[Traces, Array, Array]
 
 
 @dataclass(frozen=True)
 class Recording:
-    """`accuracy` is None without labels. `seconds` is simulation and writing, without start-up."""
+    """`accuracy` is None without labels. `seconds` is simulation and writing, without start-up.
+
+    `setup` is how the network met the data, and `quantisation` is there for a NIR graph.
+    """
 
     log: Path
     samples: int
     accuracy: float | None
     seconds: float
+    setup: Setup
+    quantisation: Quantisation | None = None
 
 
 def record(
     network: Network | PathLike,
-    data: Dataset | PathLike,
+    data: Data,
     output: PathLike,
     *,
     target: str = "fast",
     rows: slice | str | None = None,
+    encoder: str | None = None,
+    steps: int | None = None,
+    dt: float | str | None = None,
+    readout: str | None = None,
+    seed: int | None = None,
+    float_rows: int | None = None,
     download: bool = False,
     timeout: float = TIMEOUT,
 ) -> Recording:
     """Write a probe log of `data`. All targets give the same integers.
 
-    A Lava run that sends nothing for `timeout` seconds counts as stuck.
+    `encoder`, `steps`, `dt`, `readout` and `seed` override the network's own. For a NIR graph,
+    `float_rows` samples are also run unquantised: by default, as many as take about a second. A
+    Lava run that sends nothing for `timeout` seconds counts as stuck.
     """
     check_output(output, network, data)
-    job = Job.of(network, data, target, rows, download)
-    simulator, data = job.simulator, job.data
-    source: Any
+    check_integer("float_rows", float_rows or 0, 0)
+    job = Job.of(network, data, target, rows, download, Setup.of(encoder, steps, dt, readout, seed))
+    spec, data = job.simulator.spec, job.data
+    predicted = np.zeros(len(data), np.int32)
+    with _batches(job, target, timeout) as batches, progress("Recording", len(data)) as advance:
+        start = time.perf_counter()
+        with write_log(output, spec, target, data.first_row, data.class_names) as log:
+            for traces, ids, trained_on in batches:
+                span = slice(log.samples, log.samples + len(traces))
+                labels, groups = (
+                    None if c is None else c[span] for c in (data.labels, data.groups)
+                )
+                log.append(
+                    traces, labels=labels, groups=groups, input_ids=ids, trained_on=trained_on
+                )
+                predicted[span] = traces.predicted
+                advance(len(traces))
+        seconds = time.perf_counter() - start
+    accuracy = None if data.labels is None else float((predicted == data.labels).mean())
+    assert spec.setup is not None
+    encoded = job.inputs.ndim <= len(job.simulator.network.input_shape) + 1
+    used = spec.setup if encoded else replace(spec.setup, encoder=None, seed=None)
+    cost = quantisation(job, predicted, float_rows)
+    return Recording(Path(output), len(data), accuracy, seconds, used, cost)
+
+
+@contextmanager
+def _batches(job: Job, target: str, timeout: float) -> Iterator[Iterator[Identified]]:
+    def simulate(rows: slice) -> Identified:
+        inputs = np.asarray(job.inputs[rows])
+        return job.simulator.simulate(inputs), *job.identify(inputs)
+
+    def identified(batches: Iterator[Traces]) -> Iterator[Identified]:
+        done = 0
+        for traces in batches:
+            yield traces, *job.identify(job.inputs[done : (done := done + len(traces))])
+
     if target == "fast":
-        source = closing(simulator.stream(job.inputs))
+        with closing(in_threads(simulate, job.simulator.batches(len(job.inputs)))) as batches:
+            yield batches
     else:
         from lava_reject.processes import runner
 
-        source = runner.traces(simulator, job.inputs, target, timeout)
-    right = 0
-    with source as batches, progress("Recording", len(data)) as advance:
-        start = time.perf_counter()
-        with write_log(output, simulator.spec, target, data.first_row) as log:
-            for traces in batches:
-                span = slice(log.samples, log.samples + len(traces))
-                part, (ids, trained_on) = data.take(span), job.identify(span)
-                log.append(
-                    traces,
-                    labels=part.labels,
-                    groups=part.groups,
-                    input_ids=ids,
-                    trained_on=trained_on,
-                )
-                right += int((traces.predicted == part.labels).sum())
-                advance(len(traces))
-        seconds = time.perf_counter() - start
-    accuracy = None if data.labels is None else right / len(data)
-    return Recording(Path(output), len(data), accuracy, seconds)
+        with runner.traces(job.simulator, job.inputs, target, timeout) as traces:
+            yield identified(traces)

@@ -1,116 +1,36 @@
-"""`reproduce`: the experiments of Yumoto and Hagiwara (2023), beside their published figures."""
+"""`reproduce`: published experiments, beside their figures."""
 
-from dataclasses import dataclass
+import inspect
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from lava_reject.api.calibration import calibrate
-from lava_reject.api.comparison import ScoreResult, compare
-from lava_reject.api.demonstration import (
-    NETWORK,
-    PAPER_SCORES,
-    hold_out,
-    live_target,
-    plot_fitted_filters,
-)
-from lava_reject.api.evaluation import Evaluation, evaluate
-from lava_reject.api.recording import record
-from lava_reject.api.running import run
-from lava_reject.data import Dataset, load_data
-from lava_reject.defaults import BUDGET
+from lava_reject.arrays import check_integer
+from lava_reject.data import Data
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, atomic
-from lava_reject.report.plots import plot_curves
+from lava_reject.files import PathLike
 
-LIVE_SCORE = "rank-filter-monotone"
-Spread = tuple[float, float]  # The mean over five folds, and the standard deviation.
-
-# RC area x 1000 on the paper's training and test folds.
-_TABLE_III: dict[str, tuple[Spread, Spread]] = {
-    "softmax": ((7.809, 0.925), (8.042, 3.806)),
-    "square": ((8.552, 0.877), (8.914, 3.652)),
-    "triangle": ((7.048, 0.642), (7.511, 2.781)),
-    "rank-filter": ((4.879, 0.720), (9.106, 3.559)),
-    "rank-filter-monotone": ((7.157, 0.724), (7.383, 3.253)),
-}
-
-
-@dataclass(frozen=True)
-class TableRow:
-    """RC areas x 1000. `optimiser` is the one that NGOpt chose."""
-
-    score: str
-    training: Spread
-    paper_training: Spread
-    test: Spread
-    paper_test: Spread
-    optimiser: str | None
-
-    def cells(self) -> list[str]:
-        spreads = (self.training, self.paper_training, self.test, self.paper_test)
-        return [self.score, *(f"{mean:.3f} ({deviation:.3f})" for mean, deviation in spreads)]
-
-
-HEADINGS = ("Score", "Training", "Paper's", "Test", "Paper's")
-
-
-@dataclass(frozen=True)
-class Reproduction:
-    """`live` is the constrained NGOpt filter on `target`, on digits that its policy never saw."""
-
-    samples: int
-    accuracy: float
-    table: tuple[TableRow, ...]
-    target: str
-    live: Evaluation
-    live_equals_offline: bool
-    files: tuple[Path, ...]
+EXPERIMENTS = ("mnist", "cifar10-dvs")
 
 
 def reproduce(
     experiment: str,
     *,
-    data: Dataset | PathLike | None = None,
+    data: Data | None = None,
     output: PathLike | None = None,
     seed: int = 0,
-    budget: int = BUDGET,
-) -> Reproduction:
-    """`mnist` is Experiment 1: Table III, the curves of Fig. 5 and the heat maps of Fig. 6."""
-    if experiment != "mnist":
-        raise InputError(f"The only experiment is mnist; got {experiment!r}.")
-    folder = Path(output or f"lava-reject-{experiment}")
-    digits = load_data("mnist:test" if data is None else data)
-    calibrating, unseen = hold_out(digits, seed)
-    log = record(NETWORK, digits, folder / "mnist-test.h5").log
-    comparison = compare(log, scores=PAPER_SCORES, seed=seed, budget=budget)
-    table = tuple(_row(name, result) for name, result in comparison.scores.items())
+    **options: Any,
+) -> Any:
+    """Run `mnist` or `cifar10-dvs`: Experiments 1 and 2 of Yumoto and Hagiwara (2023).
 
-    files = folder / "table-3.md", folder / "figure-5-curves.png", folder / "figure-6-filters.png"
-    lines = [HEADINGS, ["---"] * len(HEADINGS), *(row.cells() for row in table)]
-    with atomic(files[0]) as scratch:
-        text = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-        scratch.write_text(f"RC area x 1000: mean (standard deviation) over five folds.\n\n{text}")
-    results = comparison.scores.items()
-    test = {name: [fold.held_out for fold in result.folds] for name, result in results}
-    training = {name: [fold.fitting for fold in result.folds] for name, result in results}
-    plot_curves({"Test folds": test, "Training folds": training}, files[1])
-    plot_fitted_filters(comparison, files[2])
-
-    policy = calibrate(
-        log, coverage=0.8, score=LIVE_SCORE, rows=calibrating, seed=seed, budget=budget
-    ).policy
-    target = live_target()
-    live = run(NETWORK, unseen, policy, target=target)
-    offline = evaluate(log, policy).decisions.take(np.delete(np.arange(len(digits)), calibrating))
-    same = live.decisions == offline
-    return Reproduction(comparison.samples, 1 - comparison.error, table, target, live, same, files)
-
-
-def _row(name: str, result: ScoreResult) -> TableRow:
-    areas = 1000 * np.array(
-        [(fold.fitting.rc_area, fold.held_out.rc_area) for fold in result.folds]
-    )
-    training, test = ((float(column.mean()), float(column.std())) for column in areas.T)
-    optimiser = getattr(result.folds[0].score, "optimiser", None)
-    return TableRow(name, training, _TABLE_III[name][0], test, _TABLE_III[name][1], optimiser)
+    Both take NGOpt's `budget`. The second also takes a trained `network`, or else the `width`,
+    `epochs` and `device` with which to train one.
+    """
+    if experiment not in EXPERIMENTS:
+        raise InputError(f"The experiments are {', '.join(EXPERIMENTS)}; got {experiment!r}.")
+    check_integer("seed", seed, 0)
+    perform = import_module(f"lava_reject.api.experiments.{experiment.replace('-', '_')}").perform
+    options = {name: value for name, value in options.items() if value is not None}
+    if unused := set(options) - set(inspect.signature(perform).parameters):
+        raise InputError(f"The experiment {experiment} takes no {', '.join(sorted(unused))}.")
+    return perform(data, Path(output or f"lava-reject-{experiment}"), seed, **options)

@@ -6,7 +6,8 @@ from typing import Any
 
 from lava_reject.api.evaluation import Evaluation
 from lava_reject.api.targets import Job
-from lava_reject.data import Dataset
+from lava_reject.choices import Setup
+from lava_reject.data import Data
 from lava_reject.defaults import TIMEOUT
 from lava_reject.files import PathLike, check_output
 from lava_reject.logs.identity import Identity
@@ -19,17 +20,23 @@ from lava_reject.report.decisions_file import write_decisions
 
 def run(
     network: Network | PathLike,
-    data: Dataset | PathLike,
+    data: Data,
     policy: Policy | PathLike,
     *,
     target: str = "lava-cpu",
     rows: slice | str | None = None,
     decisions: PathLike | None = None,
     on_decisions: Callable[[Decisions], None] | None = None,
+    encoder: str | None = None,
+    dt: float | str | None = None,
+    seed: int | None = None,
     download: bool = False,
     timeout: float = TIMEOUT,
 ) -> Evaluation:
     """Run `data` through a network with a live rejector.
+
+    The encoder, steps, `dt` and readout are those that the policy's log was recorded with. A policy
+    from another simulator's log does not know `encoder` and `dt`.
 
     `on_decisions` gets the decisions in order, in small batches, while the run goes on. A Lava run
     that sends nothing for `timeout` seconds counts as stuck.
@@ -37,7 +44,9 @@ def run(
     if decisions is not None:
         check_output(decisions, network, data, policy)
     policy = Policy.load(policy)
-    job = Job.of(network, data, target, rows, download)
+    job = Job.of(
+        network, data, target, rows, download, Setup.of(encoder, dt=dt, seed=seed), policy.spec
+    )
     policy.check(job.simulator.spec)
     source: Any
     if target == "fast":
@@ -58,7 +67,7 @@ def run(
             advance(len(made))
             if on_decisions is not None:
                 on_decisions(made)
-    ids, trained_on = job.identify(slice(None))
+    ids, trained_on = job.identify(job.inputs)
     identity = Identity(ids, groups=job.data.groups)
     if job.data.labels is not None and any(seen.inputs is None for seen in policy.seen):
         # The policy knows its rows only by their traces.

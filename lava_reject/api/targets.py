@@ -1,15 +1,20 @@
 """Where a network runs, and what `record` and `run` both do before it starts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from lava_reject.arrays import Array, class_labels
-from lava_reject.data import Dataset, load_data, row_ids
+from lava_reject.choices import Setup
+from lava_reject.data import Data, Dataset, Recordings, load_data, row_ids
 from lava_reject.engine import Simulator
 from lava_reject.errors import InputError
 from lava_reject.files import PathLike
-from lava_reject.network import Network, load_network
+from lava_reject.logs import TraceSpec
+from lava_reject.network import Network
+from lava_reject.network.imported import DEFAULT_DT, Imported
+from lava_reject.network.sources import open_network
 
 TARGETS = ("fast", "lava-cpu", "loihi2-sim")
 
@@ -21,30 +26,57 @@ class Job:
     simulator: Simulator
     data: Dataset
     inputs: Array
+    source: Imported
 
     @classmethod
     def of(
         cls,
         network: Network | PathLike,
-        data: Dataset | PathLike,
+        data: Data,
         target: str,
         rows: slice | str | None,
         download: bool,
+        setup: Setup,
+        like: TraceSpec | None = None,
     ) -> "Job":
+        """Choices that `setup` leaves open follow the traces `like`, the network, then the data."""
         if target not in TARGETS:
             raise InputError(f"The target must be one of {', '.join(TARGETS)}; got {target!r}.")
-        simulator = Simulator(load_network(network))
-        data = load_data(data, download=download)
-        if data.labels is not None:
-            class_labels(data.labels, len(data), simulator.spec.classes)
-        data = data.take(rows)
-        job = cls(simulator, data, simulator.network.prepare(data.inputs))
-        simulator.run(job.inputs[:1])  # Loading the kernels is start-up, and is not timed.
+        loaded = load_data(data, download=download)
+        source = _fitted(network, loaded, setup, like)
+        simulator = Simulator(network := source.network)
+        if isinstance(loaded, Recordings):
+            loaded = loaded.framed(network.input_shape, network.steps, network.dt)
+        if loaded.labels is not None:
+            class_labels(loaded.labels, len(loaded), simulator.spec.classes)
+        # The scale of pixels is judged on all rows, so that `rows` cannot change it.
+        whole = replace(loaded, inputs=network.prepare(loaded.inputs))
+        job = cls(simulator, loaded.take(rows), whole.take(rows).inputs, source)
+        simulator.simulate(job.inputs[:1])  # Loading the kernels is start-up, and is not timed.
         return job
 
-    def identify(self, rows: slice) -> tuple[Array, Array]:
+    def identify(self, inputs: Array) -> tuple[Array, Array]:
         """The hashes of some inputs, and which of them the network was trained on."""
-        ids, known = row_ids(self.inputs[rows]), self.simulator.network.training_ids
+        ids, known = row_ids(inputs), self.simulator.network.training_ids
         if known is None or not len(known):
             return ids, np.zeros(len(ids), np.bool_)
         return ids, known[known.searchsorted(ids) % len(known)] == ids
+
+
+def _fitted(
+    network: Any, data: Dataset | Recordings, setup: Setup, like: TraceSpec | None
+) -> Imported:
+    """Open a network, and settle what its file leaves open."""
+    size = data.sensor if isinstance(data, Recordings) else data.inputs.shape[-2:]
+    asked = setup = setup.over(like.setup if like else None)
+    opened = open_network(network, setup, size)
+    if opened.timeless and like is not None:
+        readout = "integrator" if opened.network.spiking and not like.spiking else None
+        setup = setup.over(Setup(steps=like.steps, readout=readout))
+    if opened.timeless and setup.steps is None:
+        if isinstance(data, Recordings):
+            dt = setup.dt or DEFAULT_DT
+            setup = replace(setup, dt=dt, steps=data.steps_of(dt))
+        else:
+            setup = replace(setup, steps=opened.network.steps_in(data.inputs.shape[1:]))
+    return opened if setup == asked else open_network(network, setup, size)

@@ -1,7 +1,10 @@
 """Plans the sequence of stopping rules that an early-exit certificate chooses from."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.special import bdtrik
@@ -14,6 +17,7 @@ from lava_reject.policy.early import EarlyExit
 from lava_reject.scores import Evidence
 from lava_reject.scores.logistic import fit_log_odds, log_odds
 
+_Rule = tuple[float, float, float, float]  # `EarlyExit`'s last four fields.
 _RULES = 300
 _MOST_STEP_ROWS = 2**21  # Rows times steps that the plan holds in memory.
 
@@ -29,14 +33,16 @@ class StoppingRules:
     def counts(self, evidence: Evidence) -> tuple[Array, Array]:
         ranking, labels = self.base.score.ranking(evidence), evidence.labels
         totals, start = np.zeros((len(self.rules), 2), np.int64), 0
+        policies = [self.policy(rule) for rule in range(len(self.rules))]
         for chunk in evidence.chunks():
             rows = slice(start, start := start + len(chunk))
             steps = range(len(self.early.safety))
             safety, hope = np.stack([self.early.outlook(chunk, step) for step in steps], axis=-1)
-            wrong = chunk.potentials.argmax(axis=2) != labels[rows, None]
-            for total, (answer_at, reject_under, threshold) in zip(totals, self.rules, strict=True):
-                step, answered = _stop(safety, hope, answer_at, reject_under)
-                answered |= (step == wrong.shape[1] - 1) & (ranking[rows] >= threshold)
+            wrong = chunk.leading(slice(None)) != labels[rows, None]
+            for total, policy in zip(totals, policies, strict=True):
+                assert policy.early is not None
+                step, answered = _stop(safety, hope, *policy.early.bars)
+                answered |= (step == wrong.shape[1] - 1) & (ranking[rows] >= policy.threshold)
                 total += answered.sum(), wrong[answered, step[answered]].sum()
         return totals[:, 0], totals[:, 1]
 
@@ -80,18 +86,16 @@ def plan_stopping(
     )
     hope_models, hope = fit(np.repeat((ranking >= threshold)[:, None], steps, axis=1))
 
-    best = (np.inf, np.inf, -np.inf, threshold)
-    odds = -np.log(risk)
-    for answer_at, reject_under in itertools.product(
-        [np.inf, *np.arange(odds + 4, odds - 4, -0.2)], [-np.inf, *np.arange(-5, 3, 0.25)]
-    ):
-        step, answered = _stop(safety[:, :-1], hope[:, :-1], answer_at, reject_under)
-        if step.mean() < best[0]:
-            coverage, last = ledger.best(step, answered)
-            loss = full - coverage + ledger.doubt(step, answered, last, threshold)
-            if coverage > 0 and loss <= max_loss:
-                best = (step.mean(), answer_at, reject_under, last)
+    @cache
+    def cost(rule: _Rule) -> float:
+        """Its mean steps; infinite if it loses too much."""
+        bars = EarlyExit(safety_models[:-1], hope_models[:-1], False, *rule).bars
+        step, answered = _stop(safety[:, :-1], hope[:, :-1], *bars)
+        coverage, last = ledger.best(step, answered)
+        loss = full - coverage + ledger.doubt(step, answered, last, threshold)
+        return step.mean() if coverage > 0 and loss <= max_loss else np.inf
 
+    answer_at, reject_under, caution, patience = _search(cost, -np.log(risk))
     thresholds = Thresholds.plan(base, evidence, _RULES).thresholds
     ordered, scale = np.sort(ranking), np.sort(np.nan_to_num(safety[:, -1]))
 
@@ -100,10 +104,24 @@ def plan_stopping(
         return scale[ordered.searchsorted(values).clip(max=len(scale) - 1)]
 
     shift = strictness(thresholds) - strictness(threshold)
-    rules = np.column_stack([best[1] + shift, best[2] + shift.clip(max=0), thresholds])
-    return StoppingRules(
-        base, EarlyExit(safety_models[:-1], hope_models[:-1], evidence.spec.pooled), rules
+    rules = np.column_stack([answer_at + shift, reject_under + shift.clip(max=0), thresholds])
+    models = safety_models[:-1], hope_models[:-1], evidence.spec.pooled
+    return StoppingRules(base, EarlyExit(*models, caution=caution, patience=patience), rules)
+
+
+def _search(cost: Callable[[_Rule], float], odds: float) -> _Rule:
+    """The best of a coarse grid around the log-odds of the risk, then moved in smaller steps."""
+    grid = itertools.product(
+        [np.inf, *np.arange(odds + 4, odds - 4, -0.5)],
+        [-np.inf, *np.arange(-5.0, 3)],
+        *[(0.0, 2.0, 4.0)] * 2,
     )
+    best: Any = min(grid, key=cost)
+    for size in (0.5, 0.25, 0.125):
+        moves = np.array(list(itertools.product((0, -size, size), repeat=4))) * (1, 1, 2, 2)
+        while (moved := min(map(tuple, (moves + best).tolist()), key=cost)) != best:
+            best = moved
+    return best
 
 
 def _prefixes(evidence: Evidence) -> tuple[Array, Array]:
@@ -112,7 +130,7 @@ def _prefixes(evidence: Evidence) -> tuple[Array, Array]:
     for chunk in evidence.chunks():
         rows = [EarlyExit.describe(chunk, step, spec.pooled) for step in range(spec.steps)]
         parts.append(np.stack(rows, axis=1))
-        leaders.append(chunk.potentials.argmax(axis=2))
+        leaders.append(chunk.leading(slice(None)))
     return np.concatenate(parts), np.concatenate(leaders) != evidence.labels[:, None]
 
 
@@ -161,13 +179,13 @@ class _Ledger:
 
 
 @kernel
-def _stop(safety: Array, hope: Array, answer_at: float, reject_under: float) -> tuple[Array, Array]:
+def _stop(safety: Array, hope: Array, answer_at: Array, reject_under: Array) -> tuple[Array, Array]:
     """The step at which each row stops, and whether it was answered before the last."""
     rows, last = safety.shape
     steps, answered = np.full(rows, last), np.zeros(rows, np.bool_)
     for row in range(rows):
         for step in range(last):
-            if safety[row, step] >= answer_at or hope[row, step] < reject_under:
-                steps[row], answered[row] = step, safety[row, step] >= answer_at
+            if safety[row, step] >= answer_at[step] or hope[row, step] < reject_under[step]:
+                steps[row], answered[row] = step, safety[row, step] >= answer_at[step]
                 break
     return steps, answered

@@ -62,6 +62,15 @@ def record(
     output: Annotated[Path, Option("--output", "-o", help="The probe log to write.")],
     target: o.Target = "fast",
     rows: o.Rows = None,
+    encoder: o.Encoder = None,
+    steps: o.Steps = None,
+    dt: o.Dt = None,
+    readout: o.Readout = None,
+    seed: o.EncoderSeed = None,
+    float_rows: Annotated[
+        int | None,
+        Option(help="For a .nir: samples to run unquantised too. By default, a second's worth."),
+    ] = None,
     download: o.Download = False,
     timeout: o.Timeout = defaults.TIMEOUT,
     as_json: o.Json = False,
@@ -69,7 +78,8 @@ def record(
     """Run a network over data, and write a probe log."""
     _perform(
         "record", as_json, text.recording, network, data, output,
-        target=target, rows=rows, download=download, timeout=timeout,
+        target=target, rows=rows, encoder=encoder, steps=steps, dt=dt, readout=readout, seed=seed,
+        float_rows=float_rows, download=download, timeout=timeout,
     )  # fmt: skip
 
 
@@ -168,66 +178,78 @@ def run(
     target: o.Target = "lava-cpu",
     rows: o.Rows = None,
     decisions: o.DecisionsFile = None,
+    encoder: o.Encoder = None,
+    dt: o.Dt = None,
+    seed: o.EncoderSeed = None,
     download: o.Download = False,
     timeout: o.Timeout = defaults.TIMEOUT,
     as_json: o.Json = False,
 ) -> None:
-    """Run a network with a live rejector."""
+    """Run a network with a live rejector. The policy brings its encoder, steps and readout."""
     _perform(
         "run", as_json, text.evaluation, network, data, policy,
-        target=target, rows=rows, decisions=decisions, download=download, timeout=timeout,
+        target=target, rows=rows, decisions=decisions, encoder=encoder, dt=dt, seed=seed,
+        download=download, timeout=timeout,
     )  # fmt: skip
 
 
 @app.command()
 def train(
     recipe: Annotated[
-        str, Argument(metavar="RECIPE", help="dcsnn-mnist, or a TOML file like its recipe.")
+        str,
+        Argument(
+            metavar="RECIPE",
+            help="dcsnn-mnist, vgg7-nmnist, vgg7-cifar10-dvs, slayer-mnist, or a TOML file.",
+        ),
     ],
     data: o.Data,
-    output: Annotated[Path, Option("--output", "-o", help="The network's folder.")],
+    output: Annotated[
+        Path, Option("--output", "-o", help="The network's folder; for SLAYER, or a .net file.")
+    ],
     rows: o.Rows = None,
+    epochs: o.Epochs = None,
+    width: o.Width = None,
+    device: o.Device = "auto",
     download: o.Download = False,
     seed: o.Seed = 0,
     as_json: o.Json = False,
 ) -> None:
-    """Train a DCSNN by STDP and R-STDP. Run it again to resume."""
+    """Train a DCSNN, a VGG-7 or a SLAYER network. Run it again to resume."""
     _perform(
-        "train",
-        as_json,
-        text.training,
-        recipe,
-        data,
-        output,
-        rows=rows,
-        download=download,
-        seed=seed,
-    )
+        "train", as_json, text.training, recipe, data, output,
+        rows=rows, epochs=epochs, width=width, device=device, download=download, seed=seed,
+    )  # fmt: skip
 
 
 @app.command()
 def reproduce(
     experiment: Annotated[
-        str, Argument(metavar="EXPERIMENT", help="mnist: the paper's Experiment 1.")
+        str,
+        Argument(metavar="EXPERIMENT", help="mnist or cifar10-dvs: the paper's Experiment 1 or 2."),
     ],
     data: Annotated[
-        str | None, Option(metavar="DIR", help="By default, the shipped test digits.")
+        str | None,
+        Option(
+            metavar="DIR",
+            help="For mnist, by default the shipped digits. For cifar10-dvs, its folder, or "
+            "CIFAR-10's images from which to emulate events.",
+        ),
     ] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="The folder to write to.")] = None,
-    budget: o.Budget = defaults.BUDGET,
+    budget: Annotated[int | None, Option(help="NGOpt's evaluations; 5,000 by default.")] = None,
+    network: Annotated[
+        str | None, Option(help="For cifar10-dvs: a trained network, instead of training one.")
+    ] = None,
+    epochs: o.Epochs = None,
+    width: o.Width = None,
+    device: Annotated[str | None, Option(help="Where PyTorch trains: auto, cpu or cuda.")] = None,
     seed: o.Seed = 0,
     as_json: o.Json = False,
 ) -> None:
-    """Repeat an experiment of Yumoto and Hagiwara (2023), beside their figures."""
+    """Repeat a published experiment, beside its figures."""
     result = _perform(
-        "reproduce",
-        as_json,
-        text.reproduction,
-        experiment,
-        data=data,
-        output=output,
-        budget=budget,
-        seed=seed,
-    )
-    if not result.live_equals_offline:
+        "reproduce", as_json, text.reproduction, experiment, data=data, output=output, seed=seed,
+        budget=budget, network=network, epochs=epochs, width=width, device=device,
+    )  # fmt: skip
+    if not getattr(result, "live_equals_offline", True):
         raise Exit(1)

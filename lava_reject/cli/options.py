@@ -6,14 +6,19 @@ from typing import Annotated
 from typer import Argument, Option
 
 NetworkName = Annotated[
-    str, Argument(metavar="NETWORK", help="dcsnn-mnist, or a folder that train wrote.")
+    str,
+    Argument(
+        metavar="NETWORK",
+        help="dcsnn-mnist, vgg7-nmnist, a folder that train wrote, a NetX .net or a .nir file.",
+    ),
 ]
 Data = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="mnist:test, mnist:train, a folder in MNIST's format (FOLDER:train for its training "
-        "split), or an .npz with inputs and labels.",
+        help="A name (mnist, nmnist, cifar10-dvs or dvs-gesture, with :train or :test); a folder "
+        "of idx files, event recordings or images (FOLDER:train for its training split); an event "
+        "file; or an .npz with inputs and labels.",
     ),
 ]
 Log = Annotated[
@@ -29,6 +34,26 @@ Timeout = Annotated[
 DecisionsFile = Annotated[
     Path | None, Option("--decisions", help="Write each decision to this CSV file.")
 ]
+Encoder = Annotated[
+    str | None,
+    Option(help="For images: rate, latency, direct or direct-signed. Default: its own, or rate."),
+]
+Steps = Annotated[
+    int | None,
+    Option(help="Steps for each sample. By default the network's own, or the data's, or else 32."),
+]
+Dt = Annotated[
+    str | None,
+    Option(metavar="TIME", help="A step's length, as in 1ms: for event frames, and NIR's decays."),
+]
+Readout = Annotated[
+    str | None,
+    Option(help="Take the label from the last layer's spikes, or from a silent integrator."),
+]
+EncoderSeed = Annotated[int | None, Option("--seed", help="Seeds the rate encoder.")]
+Epochs = Annotated[int | None, Option(help="For VGG-7 and SLAYER, in place of the recipe's.")]
+Width = Annotated[float | None, Option(help="VGG-7's channels, as a multiple of the published.")]
+Device = Annotated[str, Option(help="Where PyTorch trains: auto, cpu or cuda.")]
 Seed = Annotated[int, Option(help="Seeds every shuffle and fit.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object. Shares are fractions.")]
 

@@ -12,9 +12,12 @@ if TYPE_CHECKING:
     from lava_reject.api.comparison import Comparison
     from lava_reject.api.demonstration import Demo
     from lava_reject.api.evaluation import Evaluation
+    from lava_reject.api.experiments.cifar10_dvs import EventExperiment
+    from lava_reject.api.experiments.mnist import Reproduction
+    from lava_reject.api.quantisation import Quantisation
     from lava_reject.api.recording import Recording
-    from lava_reject.api.reproduction import Reproduction
     from lava_reject.api.training import Training
+    from lava_reject.report.tables import Table
     from lava_reject.risk.outcome import ClassOutcome
 
 
@@ -58,6 +61,28 @@ def recording(result: Recording) -> None:
     print(
         f"Recorded {result.samples:,} samples in {result.seconds:.1f} s to {result.log}.{accuracy}"
     )
+    setup = result.setup
+    if setup.encoder or setup.dt or setup.readout == "spikes" or result.quantisation:
+        length = f" of {1000 * setup.dt:g} ms" if setup.dt else ""
+        coding = f", {setup.encoder} coding" if setup.encoder else ""
+        label = "most output spikes" if setup.readout == "spikes" else "the last potentials"
+        print(f"It ran {setup.steps} steps{length}{coding}, and took labels from {label}.")
+    if result.quantisation:
+        _quantisation(result.quantisation)
+
+
+def _quantisation(cost: Quantisation) -> None:
+    print("\nRounded to Loihi's ranges. Errors of weights and decays are relative:")
+    rows = (
+        [c.layer, f"{c.unit:,}", *map(_share, (c.weight_error, c.decay_error, c.bias_error))]
+        for c in cost.layers
+    )
+    _table(("Node", "1 became", "Weights", "Decays", "Bias, of threshold"), rows)
+    if cost.agreement is not None:
+        print(f"The float network agrees on {cost.agreement:.2%} of {cost.rows:,} samples.")
+    if cost.float_accuracy is not None:
+        whole = _share(cost.integer_accuracy)
+        print(f"Of those it gets {cost.float_accuracy:.2%} right, and the integer one {whole}.")
 
 
 def comparison(result: Comparison) -> None:
@@ -143,12 +168,33 @@ def demo(result: Demo) -> None:
     _files(result.files)
 
 
-def reproduction(result: Reproduction) -> None:
-    from lava_reject.api.reproduction import HEADINGS, LIVE_SCORE
+def reproduction(result: Reproduction | EventExperiment) -> None:
+    from lava_reject.api.experiments.mnist import Reproduction
+
+    if isinstance(result, Reproduction):
+        _experiment_1(result)
+    else:
+        print(
+            f"Experiment 2 on {result.data}. Accuracy: {result.accuracy:.2%} of {result.samples:,} "
+            f"test samples, and {result.training_accuracy:.2%} in training."
+        )
+        if result.emulated:
+            print("No camera recorded these events. The paper's figures are for real ones.")
+        _tables(result.tables)
+    _files(result.files)
+
+
+def _tables(tables: Iterable[Table]) -> None:
+    for table in tables:
+        print(table.title)
+        _table(table.headings, table.rows)
+
+
+def _experiment_1(result: Reproduction) -> None:
+    from lava_reject.api.experiments.mnist import LIVE_SCORE, as_table
 
     print(f"Experiment 1 on {result.samples:,} digits. Accuracy: {result.accuracy:.2%}.")
-    print("Table III: RC area x 1000, as mean (standard deviation) over five folds.")
-    _table(HEADINGS, (row.cells() for row in result.table))
+    _tables([as_table(result.table)])
     for row in result.table:
         if row.optimiser:
             print(f"For {row.score}, NGOpt chose {row.optimiser}.")
@@ -156,4 +202,3 @@ def reproduction(result: Reproduction) -> None:
     evaluation(result.live, per_class=False)
     verdict = "equal" if result.live_equals_offline else "DIFFER FROM"
     print(f"These decisions {verdict} the offline ones.")
-    _files(result.files)

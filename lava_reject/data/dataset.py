@@ -1,12 +1,15 @@
 """Samples, with what is known about each."""
 
 import hashlib
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from lava_reject.arrays import Array, class_labels, group_numbers
+from lava_reject.arrays import Array, class_labels, group_numbers, names
+from lava_reject.data.lazy_frames import LazyFrames
 from lava_reject.errors import InputError
 from lava_reject.parallel import spans
 
@@ -25,10 +28,11 @@ class Dataset:
     labels: Array | None = None
     groups: Array | None = None
     first_row: int = 0
+    class_names: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
-        inputs = np.asarray(self.inputs)
-        if inputs.ndim < 2 or not inputs.size:
+        inputs = self.inputs if isinstance(self.inputs, LazyFrames) else np.asarray(self.inputs)
+        if inputs.ndim < 2 or 0 in inputs.shape:
             raise InputError(
                 f"inputs must be shaped (samples, ...), not empty; got {inputs.shape}."
             )
@@ -37,6 +41,8 @@ class Dataset:
             object.__setattr__(self, "labels", class_labels(self.labels, len(inputs)))
         if self.groups is not None:
             object.__setattr__(self, "groups", group_numbers(self.groups, len(inputs)))
+        if self.class_names is not None:
+            object.__setattr__(self, "class_names", names(self.class_names))
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -47,7 +53,7 @@ class Dataset:
             return self
         span = row_span(rows, len(self))
         parts = {"inputs": self.inputs, "labels": self.labels, "groups": self.groups}
-        taken = {name: part[span] for name, part in parts.items() if part is not None}
+        taken: Any = {name: part[span] for name, part in parts.items() if part is not None}
         return replace(self, first_row=self.first_row + span.start, **taken)
 
 
@@ -69,12 +75,12 @@ def row_span(rows: slice | str, total: int) -> slice:
 
 def row_ids(rows: Array) -> Array:
     """A 64-bit hash of each row's values, the same whatever their type or shape."""
-    flat = rows.reshape(len(rows), -1)
-    digests = []
-    for span in spans(len(flat), max(1, 2**20 // flat.shape[1])):
-        batch: Iterable[Array] = np.ascontiguousarray(flat[span])
-        if flat.dtype != np.uint8:
-            wide = flat[span].astype("<f8", order="C") + 0.0  # Adding zero makes -0.0 plain.
+    size, digests = math.prod(rows.shape[1:]), []
+    for span in spans(len(rows), max(1, 2**20 // size)):
+        flat = np.ascontiguousarray(rows[span]).reshape(-1, size)
+        batch: Iterable[Array] = flat
+        if flat.dtype not in (np.uint8, np.bool_):
+            wide = flat.astype("<f8") + 0.0  # Adding zero makes -0.0 plain.
             small = wide.clip(0, 255).astype(np.uint8)
             fits = (small == wide).all(axis=1)
             batch = (small[row] if fits[row] else wide[row] for row in range(len(wide)))

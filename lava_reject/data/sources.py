@@ -1,34 +1,86 @@
 """Finds the data that a name, a folder or a file stands for."""
 
 from pathlib import Path
+from typing import Any
 
-from lava_reject.data import idx
+from lava_reject.data import event_files, folders, idx
 from lava_reject.data.dataset import Dataset
 from lava_reject.data.mnist import load_mnist
+from lava_reject.data.recordings import Recordings
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, open_npz, reading
+from lava_reject.files import PathLike, cache_folder, open_npz, reading
+
+Data = Dataset | Recordings | PathLike
+_TONIC = {"nmnist": "NMNIST", "cifar10-dvs": "CIFAR10DVS", "dvs-gesture": "DVSGesture"}
 
 
 def load_data(
-    source: Dataset | PathLike, *, split: str = "test", download: bool = False
-) -> Dataset:
-    """Open `mnist:test`, `mnist:train`, a folder in MNIST's format, or an `.npz` with `inputs`.
+    source: Any, *, split: str | None = None, download: bool = False
+) -> Dataset | Recordings:
+    """Open a named data set, a folder, an event file, an `.npz` with `inputs`, or tonic's data set.
 
-    A folder gives its `split`, unless it is written as `FOLDER:train` or `FOLDER:test`.
+    Names are `mnist`, `nmnist`, `cifar10-dvs` and `dvs-gesture`, with `:train` or `:test`. A folder
+    takes those endings too, or `split`; without either it gives its test split, or all its files
+    if it has no splits. Events come as `Recordings`, which `record` frames for its network.
     """
-    if isinstance(source, Dataset):
+    if isinstance(source, Dataset | Recordings):
         return source
+    if hasattr(source, "sensor_size"):
+        return Recordings.of_tonic(source)
     name, _, suffix = str(source).rpartition(":")
     if name and suffix in idx.PREFIXES:
         if name == "mnist":
             return load_mnist(suffix, download)
-        source, split = name, suffix
+        named = name in _TONIC and not Path(name).is_dir()
+        source, split = _cached(name, suffix, download) if named else name, suffix
     path = Path(source)
     if path.is_dir():
-        return idx.read_folder(path, split)
+        if any(path.glob("*ubyte*")):
+            return idx.read_folder(path, split or "test")
+        return folders.read_folder(path, split)
     if not path.exists():
-        raise InputError(f"{path} does not exist, and is not mnist:test or mnist:train.")
+        names = ", ".join(("mnist", *_TONIC))
+        raise InputError(f"{path} does not exist, and is not one of {names} with :train or :test.")
+    if path.suffix.lower() in set(event_files.SUFFIXES) - {".npz"}:
+        return Recordings.of_files([path])
     with reading(path, "an .npz of inputs"), open_npz(path) as entries:
+        if {"t", "x", "y"} <= set(entries):
+            return Recordings.of_files([path])
         if "inputs" not in entries:
             raise InputError(f"it has no array named 'inputs', only {list(entries)}.")
-        return Dataset(entries["inputs"], entries.get("labels"), entries.get("groups"))
+        labels, groups, classes = map(entries.get, ("labels", "groups", "class_names"))
+        return Dataset(entries["inputs"], labels, groups, class_names=classes)
+
+
+def load_images(source: Any) -> Dataset:
+    """Like `load_data`, where event recordings will not do."""
+    data = load_data(source)
+    if isinstance(data, Recordings):
+        raise InputError(f"{source} holds event recordings, and this needs images.")
+    return data
+
+
+def _cached(name: str, split: str, download: bool) -> Path:
+    """The folder of a data set that tonic fetches. A mark says that it arrived whole."""
+    folder = cache_folder() / _TONIC[name]
+    splits = name != "cifar10-dvs"
+    mark = folder / f".whole-{split if splits else 'all'}"
+    if not mark.exists():
+        if not download:
+            raise InputError(
+                f"{name} does not ship with the package. Pass --download to fetch it into "
+                f"{folder}, or name a folder that holds it."
+            )
+        try:
+            import tonic
+        except ImportError:
+            raise InputError(
+                "Downloading it needs tonic, which is in the extra 'events'."
+            ) from None
+        try:
+            options = {"train": split == "train"} if splits else {}
+            getattr(tonic.datasets, _TONIC[name])(str(folder.parent), **options)
+        except (OSError, RuntimeError) as error:
+            raise InputError(f"tonic could not download {name}: {error}.") from error
+        mark.touch()
+    return folder

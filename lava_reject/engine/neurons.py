@@ -4,30 +4,42 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.engine.program import Program
+from lava_reject.arrays import Array
+from lava_reject.engine.program import ANY_SPIKE, Program
 from lava_reject.engine.state import State, at
 from lava_reject.jit import inner
-from lava_reject.simd import LANES, bits, count_bits, load, lowest_bit, store, where
+from lava_reject.simd import (
+    LANES,
+    append,
+    as_mask,
+    bits,
+    counting,
+    load,
+    lowest_bit,
+    store,
+    where,
+    widen,
+)
 
 _LIMIT = 2**23
 
 
 @inner
-def fire(program: Program, state: State, layer: Any, sample: int) -> int:
+def fire(program: Program, state: State, stage: Any, sample: int) -> int:
     """Step the neurons, fill `state.fired`, and count its entries.
 
     Neurons with no leak and no bias change only when input arrives, so the rest are skipped.
     """
-    spent, end = state.spent[sample], layer.stop // LANES
-    has_masks, fire_once = layer.rising or layer.first_spike, layer.fire_once
+    spent, end = state.spent[sample], stage.stop // LANES
+    has_masks, fire_once = stage.rising or stage.kind == ANY_SPIKE, stage.fire_once
     count = 0
-    for first in range(layer.start // LANES, end, LANES):
+    for first in range(stage.start // LANES, end, LANES):
         if has_masks:
             due = bits(load(state.crossed, first) & (load(spent, first) ^ -1) != 0)
         else:
             due = bits(load(state.touched, first) != 0)
             store(state.touched, first, 0)
-            if layer.restless:
+            if stage.restless:
                 due = (1 << min(LANES, end - first)) - 1
         while due:
             vector = first + lowest_bit(due)
@@ -35,7 +47,7 @@ def fire(program: Program, state: State, layer: Any, sample: int) -> int:
             if has_masks:
                 mask: Any = np.int64(state.crossed[at(vector)])
             else:
-                mask = _integrate(program, state, layer, sample, vector * LANES)
+                mask = _integrate(program, state, stage, sample, vector * LANES)
             if fire_once:
                 mask &= ~np.int64(spent[at(vector)])
                 spent[at(vector)] |= mask
@@ -47,29 +59,36 @@ def fire(program: Program, state: State, layer: Any, sample: int) -> int:
 
 
 @inner
-def _integrate(program: Program, state: State, layer: Any, sample: int, slot: int) -> int:
+def _integrate(program: Program, state: State, stage: Any, sample: int, slot: int) -> int:
     """Step one vector of neurons, and return the mask of those above threshold."""
     us, vs = state.u[at(sample)], state.v[at(sample)]
-    u = ((load(state.summed, slot) << layer.left) >> layer.right) << 6
-    store(state.summed, slot, 0)
+    left, right = (0, 0) if stage.routed else (stage.left, stage.right)
+    if stage.short:
+        u = widen(load(state.short, slot))
+        store(state.short, slot, 0)
+    else:
+        u = load(state.summed, slot)
+        store(state.summed, slot, 0)
+    u = ((u << left) >> right) << 6
     v = load(vs, slot)
-    restless = layer.restless
+    restless = stage.restless
     if restless:
-        u = u + _decay(load(us, slot), layer.keep_u)
-        v = _decay(v, layer.keep_v) + load(program.bias, slot)
+        keep = load(program.keep, slot) if stage.varied else (v & 0) + stage.keep
+        u = u + _decay(load(us, slot), keep & 0xFFFF)
+        v = _decay(v, keep >> 16) + load(program.bias, slot)
     u = where(u > _LIMIT, u - 2 * _LIMIT, where(u < 1 - _LIMIT, u + 2 * _LIMIT, u))
     if restless:
         store(us, slot, u)
     v = v + u
     v = where(v > _LIMIT - 1, _LIMIT - 1, v)
     v = where(v < 1 - _LIMIT, 1 - _LIMIT, v)
-    above = v > 64 * layer.vth
+    above = v > 64 * stage.vth
     store(vs, slot, where(above, 0, v))
     return bits(above)
 
 
 @inner
-def _decay(x: Any, keep: int) -> Any:
+def _decay(x: Any, keep: Any) -> Any:
     """x * keep / 4096, rounded toward zero, without leaving 32 bits."""
     low = (x & 4095) * keep
     return (x >> 12) * keep + (where(x < 0, low + 4095, low) >> 12)
@@ -81,13 +100,16 @@ def list_spikes(state: State, fired: int) -> int:
     count = 0
     for number in range(fired):
         first, mask = state.fired[number, 0] * LANES, state.fired[number, 1]
-        place, count = count, count + count_bits(mask)
-        while place < count:  # In pairs, so that the branch is easier to predict.
-            for _ in range(2):
-                state.spikes[at(place)] = first + lowest_bit(mask | 1 << LANES)
-                mask &= mask - 1
-                place += 1
+        count = append(state.spikes, count, counting() + first, mask)
     return count
+
+
+@inner
+def tally(state: State, fired: int, counts: Array) -> None:
+    """Add the first entries of `state.fired` to the `counts` of their slots."""
+    for number in range(fired):
+        first, mask = state.fired[number, 0] * LANES, as_mask(state.fired[number, 1])
+        store(counts, first, where(mask, load(counts, first) + 1, load(counts, first)))
 
 
 @inner
@@ -95,11 +117,15 @@ def reset(program: Program, state: State, sample: int) -> None:
     """Put a sample's neurons at rest."""
     us, vs, risen = state.u[sample], state.v[sample], state.risen[sample]
     state.spent[sample][:] = 0
-    for layer in program.layers:
-        for slot in range(layer.start, layer.start if layer.first_spike else layer.stop, LANES):
-            if layer.rising:
+    state.ring[sample][:] = 0
+    state.clock[sample] = 0
+    for stage in program.stages:
+        for slot in range(
+            stage.start, stage.start if stage.kind == ANY_SPIKE else stage.stop, LANES
+        ):
+            if stage.rising:
                 store(risen, slot, 0)
                 continue
             store(vs, slot, 0)
-            if layer.restless:
+            if stage.restless:
                 store(us, slot, 0)

@@ -1,131 +1,172 @@
 """Lays a network out as the flat tables that the kernels read.
 
-Every input line and every neuron has a *slot*. A layer's slots run site by site (a site is a
-pixel; a dense layer has one), and within a site channel by channel, padded to whole vectors. So
-one spike adds a few contiguous *runs* of weights to contiguous slots.
+A program is a list of *stages*, each with slots of its own (see `wiring`). Every layer is one. A
+recurrent layer is followed by an *echo*, which sums its spikes for the next step, and a spiking
+readout by its *twin*, the silent integrators.
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from lava_reject.arrays import Array
+from lava_reject.engine.wiring import grid, slots, weight_rows, wire
 from lava_reject.errors import InputError
-from lava_reject.network import Conv, Dense, Layer, Network, Pool, Sparse
+from lava_reject.network import Conv, Dense, Layer, Network, Neuron, Pool, Sparse
 from lava_reject.network.latch import WRAP
-from lava_reject.network.synapses import Shape, extremes, pair
+from lava_reject.network.network import INTEGRATOR
+from lava_reject.network.synapses import Shape, Synapse, extremes, pair
 from lava_reject.simd import LANES, aligned_zeros, padded
 
-LAYER = np.dtype(
+# How a stage gets its input.
+RUNS, SPARSE, POOLED, ANY_SPIKE, COPIED = range(5)
+
+STAGE = np.dtype(
     [
         (name, np.int64)
         for name in (
-            "start",  # The layer's slots are start to stop.
+            "start",  # Its slots are start to stop.
             "stop",
-            "sparse",  # Each of its runs is one synapse.
+            "kind",
+            "moved",  # Add this to a source's slot to find its row of `fanout`.
+            "last",  # It is the readout.
             "graded",
-            "offset",  # A weight is its stored byte plus this.
+            "offset",  # A weight is its stored value plus this.
             "left",  # The summed input is shifted left, then right.
             "right",
-            "keep_u",  # Of 4096.
-            "keep_v",
+            "routed",  # That sum is delayed, copied or added to before the neurons get it.
+            "ring",  # Where its delayed input starts in the state's ring,
+            "depth",  # and for how many steps.
+            "echo",  # How far on the slots of its echo are, and those of its twin.
+            "twin",
+            "holds",  # It is an echo, and has no neurons.
+            "keep",  # What is left of u in a step, of 4096; and of v, 16 bits higher.
+            "varied",  # That differs between its neurons.
             "vth",
             "restless",
             "fire_once",
             "rising",  # See `_is_rising`.
-            "first_spike",  # It is a `Pool` that passes each window's first spike.
+            "short",  # A step's summed input fits in 16 bits.
         )
     ]
 )
 
 
 class Program(NamedTuple):
-    layers: Array  # One LAYER record each.
-    # For each slot: its first run, the end of its runs, its row of `weights`, and its synapses.
+    stages: Array  # One STAGE record each.
+    # For each source: its first run, the end of its runs, its row of `weights`, and its synapses.
     fanout: Array
     runs: Array  # Target slot, offset into the row (if sparse, the weight), and length.
-    weights: Array
+    weights: Array  # Bytes, unless some synapse needs a ninth bit.
     bias: Array  # For each slot.
+    keep: Array
+    delays: Array
     neurons: Array  # For each slot: its index within its layer, in torch's flattening order.
 
 
-class _Wiring(NamedTuple):
-    """One synapse's share of the tables, with offsets that start at zero."""
+class _Part(NamedTuple):
+    """What becomes a stage. `layer` is None for an echo or a twin."""
 
-    fanout: Array
-    runs: Array
-    weights: Array
-
-
-def grid(shape: Shape) -> tuple[int, int]:
-    """The sites of a layer, and the slots at each."""
-    return math.prod(shape[1:]), padded(shape[0])
+    shape: Shape
+    before: Shape
+    synapse: Synapse | None
+    neuron: Neuron | None
+    layer: Layer | None = None
 
 
-def slots(shape: Shape) -> Array:
-    """Each neuron's slot within its layer."""
-    sites, width = grid(shape)
-    return (np.arange(shape[0])[:, None] + width * np.arange(sites)).ravel()
+def _parts(network: Network) -> Iterator[_Part]:
+    for layer, before, shape in zip(
+        network.layers, network.shapes, network.shapes[1:], strict=False
+    ):
+        yield _Part(shape, before, layer.synapse, layer.neuron, layer)
+        if layer.recurrent is not None:
+            yield _Part(shape, shape, layer.recurrent, None)
+    if network.spiking:
+        yield _Part(network.shapes[-1], (), None, INTEGRATOR)
+
+
+def layer_starts(program: Program) -> Array:
+    """The first slot of each of the network's layers."""
+    stages = program.stages
+    return stages["start"][(stages["holds"] == 0) & (stages["kind"] != COPIED)]
 
 
 def compile_program(network: Network) -> Program:
     """Build the tables."""
-    shapes = network.shapes
-    sizes = [math.prod(grid(shape)) for shape in shapes[1:]]
-    # Layers start on a whole vector of the flags that mark touched vectors.
-    bounds = np.cumsum(
-        [0] + [LANES * padded(-(-n // LANES)) for n in [math.prod(shapes[0]), *sizes]]
-    )
-    layers = np.zeros(len(sizes), LAYER)
+    parts = list(_parts(network))
+    sizes = [math.prod(grid(part.shape)) for part in parts]
+    lines = math.prod(network.input_shape)
+    # Stages start on a whole vector of the flags that mark touched vectors.
+    bounds = np.cumsum([0] + [LANES * padded(-(-size // LANES)) for size in [lines, *sizes]])
+    stages: Array = np.zeros(len(parts), STAGE)
+    stages["start"], stages["stop"] = bounds[1:-1], bounds[1:-1] + sizes
     fanout = np.zeros((bounds[-1], 4), np.int32)
-    bias = aligned_zeros(bounds[-1], np.int32)
-    neurons = np.zeros(bounds[-1], np.int32)
-    sources = np.arange(math.prod(shapes[0]))
-    neurons[sources] = sources
+    bias, keep, delays, neurons = (aligned_zeros(bounds[-1], np.int32) for _ in range(4))
+    sources = neurons[:lines] = np.arange(lines)
     runs: list[Array] = []
-    weights: list[Array] = []
-    for number, (layer, record) in enumerate(zip(network.layers, layers, strict=True)):
-        before, shape, start = shapes[number], shapes[number + 1], bounds[number + 1]
-        synapse, neuron = layer.synapse, layer.neuron
-        graded = network.graded and number == 0
-        if isinstance(synapse, Pool):
-            first_spike = number and neuron.fire_once and synapse.weight > neuron.vth
-            record["first_spike"] = first_spike and extremes(synapse, before)[0] < WRAP
-            synapse = synapse.as_sparse(before)
-        if isinstance(synapse, Conv):
-            wiring, left, right = _conv(synapse, before, shape), 8, 8  # Lava keeps 24 bits.
+    stored = 0
+    for number, (part, stage) in enumerate(zip(parts, stages, strict=True)):
+        own = stage["start"] + slots(part.shape)
+        if part.neuron is None:  # An echo's rows of `fanout` are at its own slots.
+            feeder = stages[number - 1]
+            stage["holds"] = 1
+            stage["moved"] = feeder["echo"] = stage["start"] - feeder["start"]
+        if part.synapse is None:
+            stage["kind"] = COPIED
         else:
-            wiring = _dense(synapse) if isinstance(synapse, Dense) else _sparse(synapse, before)
-            left, right = max(synapse.weight_exp, 0), max(-synapse.weight_exp, 0)
-        stored, offset, shift = _as_bytes(wiring.weights)
-        first_run, first_weight = sum(map(len, runs)), sum(map(len, weights))
-        if first_weight + len(stored) >= 2**31:
-            raise InputError(f"Layer {number + 1} takes the network past 2^31 stored weights.")
-        fanout[sources] = wiring.fanout + np.array([first_run, first_run, first_weight, 0])
-        runs.append(wiring.runs + np.array([start, 0, 0]))
-        weights.append(stored)
-        for name, value in {
-            "start": start,
-            "stop": start + sizes[number],
-            "sparse": isinstance(synapse, Sparse),
-            "graded": graded,
-            "offset": offset,
-            "left": left + shift,
-            "right": right,
-            "keep_u": 4095 - neuron.du,
-            "keep_v": 4096 - neuron.dv,
-            "vth": neuron.vth,
-            "restless": neuron.restless,
-            "fire_once": neuron.fire_once,
-            "rising": not graded and left == right and _is_rising(layer, before),
-        }.items():
-            record[name] = value
-        sources = start + slots(shape)
-        bias[sources] = np.broadcast_to(neuron.bias_mant, shape).ravel() << neuron.bias_exp
-        neurons[sources] = np.arange(len(sources))
-    table = np.concatenate(weights, out=aligned_zeros(sum(map(len, weights)), np.int8))
-    return Program(layers, fanout, np.concatenate(runs).astype(np.int32), table, bias, neurons)
+            wiring, first = wire(part.synapse, part.before, part.shape), sum(map(len, runs))
+            fanout[sources + stage["moved"]] = wiring.fanout + np.array([first, first, stored, 0])
+            stored += wiring.stored
+            runs.append(wiring.runs + np.array([stage["start"], 0, 0]))
+        if (neuron := part.neuron) is not None:
+            kept = np.asarray((4095 - neuron.du) + ((4096 - neuron.dv) << 16))
+            keep[own] = np.broadcast_to(kept, part.shape).ravel()
+            bias[own] = np.broadcast_to(neuron.bias_mant, part.shape).ravel() << neuron.bias_exp
+            stage["keep"], stage["varied"], stage["vth"] = kept.flat[0], kept.ndim, neuron.vth
+            stage["restless"], stage["fire_once"] = neuron.restless, neuron.fire_once
+        if part.layer is not None:
+            sources, neurons[own], readout = own, np.arange(len(own)), stage
+            if part.layer.delays is not None:
+                delays[own] = np.broadcast_to(part.layer.delays, part.shape).ravel()
+                stage["ring"] = (stages["depth"] * sizes).sum()
+                stage["depth"] = part.layer.delays.max() + 1
+    readout["last"], stages[0]["graded"] = 1, network.graded
+    readout["twin"] = network.spiking * (stages[-1]["start"] - readout["start"])
+    stages["routed"] = (stages["depth"] | stages["echo"] | stages["twin"]) != 0
+    if stored >= 2**31:
+        raise InputError(f"The network needs {stored:,} stored weights; the limit is 2^31.")
+    table = np.concatenate(runs).astype(np.int32)
+    return with_weights(Program(stages, fanout, table, bias, bias, keep, delays, neurons), network)
+
+
+def with_weights(program: Program, network: Network) -> Program:
+    """Put in the weights and thresholds of a network that differs in nothing else.
+
+    The weights of `Sparse` and `Pool` are part of the runs, and stay.
+    """
+    stages, tables = program.stages.copy(), []
+    for number, (part, stage) in enumerate(zip(_parts(network), stages, strict=True)):
+        synapse = part.synapse
+        if synapse is None:
+            continue
+        stored, stage["offset"], shift = _narrowed(weight_rows(synapse))
+        tables.append(stored)
+        exponent = synapse.weight_exp if isinstance(synapse, Dense | Sparse) else 0
+        spare = 8 * isinstance(synapse, Conv)  # Lava's Conv keeps 24 bits.
+        stage["left"], stage["right"] = max(exponent, 0) + spare + shift, max(-exponent, 0) + spare
+        stage["kind"] = RUNS if isinstance(synapse, Conv | Dense) else SPARSE
+        if part.layer is None:
+            continue
+        stage["vth"] = part.layer.neuron.vth
+        stage["rising"] = not (stage["graded"] or exponent) and _is_rising(part.layer, part.before)
+        if isinstance(synapse, Conv) and not (stage["graded"] or stage["routed"]):
+            stage["short"] = max(extremes(synapse, part.before)) >> shift < 2**15
+        if isinstance(synapse, Pool) and number and not stage["last"]:
+            stage["kind"] = ANY_SPIKE if _passes_any_spike(part.layer) else POOLED
+    weights = aligned_zeros(sum(map(len, tables)), np.result_type(*tables))
+    return program._replace(stages=stages, weights=np.concatenate(tables, out=weights))
 
 
 def _is_rising(layer: Layer, before: Shape) -> bool:
@@ -139,61 +180,20 @@ def _is_rising(layer: Layer, before: Shape) -> bool:
     return not loss and gain < WRAP and layer.neuron.vth < 2**15 - 1
 
 
-def _as_bytes(weights: Array) -> tuple[Array, int, int]:
-    """Bytes, an offset and a shift, with weights = (bytes + offset) << shift."""
+def _passes_any_spike(layer: Layer) -> bool:
+    """Whether a pooling layer fires exactly when a spike reaches it: max pooling."""
+    pool, neuron = layer.synapse, layer.neuron
+    assert isinstance(pool, Pool)
+    plain = not (neuron.restless or layer.remembers)
+    return plain and pool.weight > neuron.vth and pool.weight * math.prod(pair(pool.size)) < WRAP
+
+
+def _narrowed(weights: Array) -> tuple[Array, int, int]:
+    """Bytes if they will do, an offset and a shift, with weights = (bytes + offset) << shift."""
     low, high = weights.min(initial=0), weights.max(initial=0)
     if low >= -128 and high <= 127:
         return weights.astype(np.int8), 0, 0
+    if low < 0 < high and (weights & 1).any():
+        return weights, 0, 0
     offset, shift = (128, 0) if low == 0 else (-127, 0) if high == 0 else (0, 1)
     return ((weights >> shift) - offset).astype(np.int8), offset, shift
-
-
-def _dense(synapse: Dense) -> _Wiring:
-    outputs, inputs = synapse.weights.shape
-    width = padded(outputs)
-    fanout = np.array([0, 1, 0, outputs]) + np.arange(inputs)[:, None] * np.array([0, 0, width, 0])
-    rows = np.pad(synapse.weights.T, ((0, 0), (0, width - outputs)))
-    return _Wiring(fanout, np.array([[0, 0, width]]), rows.ravel())
-
-
-def _sparse(synapse: Sparse, before: Shape) -> _Wiring:
-    # Runs follow the order in which the source layer emits its spikes.
-    place = np.argsort(np.argsort(slots(before)))
-    order = np.argsort(place[synapse.sources], kind="stable")
-    ends = np.searchsorted(place[synapse.sources][order], np.arange(len(place) + 1))
-    fanout = np.column_stack([ends[place], ends[place + 1], 0 * place, np.diff(ends)[place]])
-    targets = slots(synapse.shape)[synapse.targets[order]]
-    runs = np.column_stack([targets, synapse.weights[order], np.ones_like(order)])
-    return _Wiring(fanout, runs, np.zeros(0, np.int16))
-
-
-def _conv(synapse: Conv, before: Shape, shape: Shape) -> _Wiring:
-    outputs, inputs, *kernel = synapse.weights.shape
-    width = padded(outputs)
-    # With the kernel reversed, consecutive taps of a spike reach consecutive sites.
-    rows = np.zeros((before[0], *kernel, width), np.int16)
-    share = outputs // synapse.groups
-    for group in range(synapse.groups):
-        channels = slice(group * share, (group + 1) * share)
-        part = synapse.weights[channels, :, ::-1, ::-1].transpose(1, 2, 3, 0)
-        rows[group * inputs : (group + 1) * inputs, :, :, channels] = part
-
-    def reach(axis: int) -> Array:
-        """The output that each input position reaches by each reversed tap, or -1."""
-        taps = np.arange(kernel[axis])[::-1] * pair(synapse.dilation)[axis]
-        shifted = np.arange(before[axis + 1])[:, None] + pair(synapse.padding)[axis] - taps
-        target, rest = np.divmod(shifted, pair(synapse.stride)[axis])
-        return np.where((rest == 0) & (target >= 0) & (target < shape[axis + 1]), target, -1)
-
-    down, across = reach(0), reach(1)
-    y, x, tap_y, tap_x = np.nonzero((down >= 0)[:, None, :, None] & (across >= 0)[:, None])
-    site, tap = y * before[2] + x, tap_y * kernel[1] + tap_x
-    target = down[y, tap_y] * shape[2] + across[x, tap_x]
-    joins = (np.diff(site) == 0) & (np.diff(tap) == 1) & (np.diff(target) == 1)
-    heads = np.flatnonzero(np.r_[True, ~joins][: len(site)])
-    runs = width * np.column_stack([target[heads], tap[heads], np.diff(np.r_[heads, len(site)])])
-    ends = np.searchsorted(site[heads], np.arange(before[1] * before[2] + 1))
-    row = np.arange(before[0])[:, None] * rows[0].size
-    synapses = share * np.bincount(site, minlength=len(ends) - 1)
-    fanout = np.stack(np.broadcast_arrays(ends[:-1], ends[1:], row, synapses), axis=-1)
-    return _Wiring(fanout.reshape(-1, 4), runs, rows.ravel())

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lava_reject.arrays import Array
-from lava_reject.engine.program import grid, slots
 from lava_reject.engine.state import at
+from lava_reject.engine.wiring import grid, slots
 from lava_reject.jit import inner, kernel
 from lava_reject.logs import TraceSpec
 from lava_reject.network.synapses import Shape
@@ -33,11 +33,22 @@ class Readout(NamedTuple):
         peaks, scratch = np.zeros(width, np.int32), np.zeros(max(sites + 1, LANES), np.int32)
         return cls(np.array(classes, np.int32), sites, ranks, peaks, scratch)
 
-    def spec(self, steps: int, features: int) -> TraceSpec:
+    def spec(self, steps: int, features: int, spiking: bool) -> TraceSpec:
         """The traces that this readout gives."""
         ranks = self.ranks
         neuron_classes = np.repeat(self.classes, self.sites) if ranks else None
-        return TraceSpec(steps, int(self.classes.max()) + 1, features, neuron_classes, ranks)
+        classes = int(self.classes.max()) + 1
+        return TraceSpec(steps, classes, features, neuron_classes, ranks, spiking=spiking)
+
+
+@inner
+def count_votes(readout: Readout, fired: Array, first: int, votes: Array) -> None:
+    """Add the spikes in `fired`, from a readout that starts at slot `first`, to their classes."""
+    for number in range(len(fired)):
+        channel, mask = (fired[number, 0] * LANES - first) % len(readout.peaks), fired[number, 1]
+        while mask:
+            votes[at(readout.classes[channel + lowest_bit(mask)])] += 1
+            mask &= mask - 1
 
 
 @inner

@@ -4,22 +4,35 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lava_reject.arrays import Array
-from lava_reject.engine.neurons import fire, list_spikes, reset
-from lava_reject.engine.program import Program, compile_program, slots
-from lava_reject.engine.readout import Readout, summarise
+from lava_reject.engine.neurons import fire, list_spikes, reset, tally
+from lava_reject.engine.program import (
+    ANY_SPIKE,
+    COPIED,
+    POOLED,
+    Program,
+    compile_program,
+    layer_starts,
+    with_weights,
+)
+from lava_reject.engine.readout import Readout, count_votes, summarise
+from lava_reject.engine.routing import hold, route
 from lava_reject.engine.state import State, at
-from lava_reject.engine.synapses import deliver, pass_first
+from lava_reject.engine.synapses import deliver, pool
+from lava_reject.engine.wiring import grid, slots
 from lava_reject.jit import kernel
 from lava_reject.logs.traces import Traces, TraceSpec
 from lava_reject.network import Network, Spikes
+from lava_reject.network.sources import setup_of
 from lava_reject.parallel import cores, in_threads, spans
+from lava_reject.simd import aligned_zeros
 
 _BATCH_BYTES = 2**25
+_SMALL = 2**14  # With so few slots, larger batches are needed to hide their overhead.
 
 
 class _Output(NamedTuple):
@@ -28,28 +41,35 @@ class _Output(NamedTuple):
     features: Array
     operations: Array  # (samples, steps): synaptic operations
     first_spikes: Array  # (samples, features), or (samples, 0) if not wanted
+    spike_counts: Array  # (samples, steps, classes), or with no classes unless spiking
+    tallies: Array  # (samples, slots): every neuron's spikes; or (samples, 0)
 
 
 class Simulator:
     """Runs a network bit for bit as Lava's fixed-point processes do, less their pipeline delay."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, like: "Simulator | None" = None) -> None:
+        """`like` saves time. Its network may differ in dense and conv weights, and thresholds."""
         self.network = network
-        self.program = compile_program(network)
-        spec = self._readout().spec(network.steps, math.prod(network.shapes[-2]))
-        self._spec = replace(spec, fingerprint=network.fingerprint)
+        self.program: Program = (
+            with_weights(like.program, network) if like else compile_program(network)
+        )
+        features = math.prod(network.shapes[-2])
+        self._spec = self._readout().spec(network.steps, features, network.spiking)
 
     @cached_property
     def spec(self) -> TraceSpec:
         """What this network's traces have in common."""
-        nothing = np.zeros(0, np.int32)
-        blank = Spikes(np.zeros((1, self.network.steps + 1), np.int64), nothing, nothing)
+        blank = Spikes.plain(np.zeros((1, self.network.steps + 1), np.int64), np.zeros(0, np.int32))
+        if getattr(self.network.encoder, "signed", False):  # There, black is not zero.
+            blank = self.network.encode(np.zeros((1, *self.network.input_shape), np.uint8))
         resting = self._whole(blank).potentials[0]
-        return replace(self._spec, resting=resting if resting.any() else None)
+        known: Any = {"fingerprint": self.network.fingerprint, "setup": setup_of(self.network)}
+        return replace(self._spec, resting=resting if resting.any() else None, **known)
 
     def run(self, inputs: Array) -> Traces:
         """The traces of images, or of spikes shaped (samples, steps, ...), on all cores."""
-        return Traces.join(list(self.stream(self.network.prepare(np.asarray(inputs)))))
+        return Traces.join(list(self.stream(self.network.prepare(inputs))))
 
     def stream(self, prepared: Array) -> Iterator[Traces]:
         """The traces of what `Network.prepare` returned, batch by batch."""
@@ -71,17 +91,24 @@ class Simulator:
         size = (
             self.network.steps * frame + self._spec.features + together * 2 * len(self.program.bias)
         )
-        return spans(samples, max(1, min(256, _BATCH_BYTES // size, -(-samples // cores()))))
+        most = 256 if len(self.program.bias) > _SMALL else 1024
+        return spans(samples, max(1, min(most, _BATCH_BYTES // size, -(-samples // cores()))))
 
     def first_spikes(self, spikes: Spikes) -> Array:
         """The step at which each input of the last synapse first spikes; `steps` for never."""
         first = self._whole(spikes, timed=True).first_spikes
         return first.reshape(-1, *self.network.shapes[-2])
 
+    def spike_totals(self, spikes: Spikes) -> list[Array]:
+        """How often each neuron of each layer spikes, up to 32,767, in the steps of `spikes`."""
+        return _by_layer(self, self._whole(spikes, tallied=True).tallies)
+
     def _readout(self) -> Readout:
         return Readout.of(self.network.shapes[-1], self.network.channel_classes)
 
-    def _output(self, samples: int, steps: int, timed: bool = False) -> _Output:
+    def _output(
+        self, samples: int, steps: int, timed: bool = False, tallied: bool = False
+    ) -> _Output:
         spec = self._spec
         return _Output(
             np.zeros((samples, steps, spec.classes), np.int32),
@@ -89,11 +116,13 @@ class Simulator:
             np.zeros((samples, spec.features), np.min_scalar_type(spec.steps)),
             np.zeros((samples, steps), np.int64),
             np.full((samples, spec.features * timed), steps, np.int32),
+            np.zeros((samples, steps, spec.classes * spec.spiking), np.int32),
+            aligned_zeros((samples, len(self.program.bias) * tallied), np.int16),
         )
 
-    def _whole(self, spikes: Spikes, timed: bool = False) -> _Output:
-        samples, steps = len(spikes.starts), self.network.steps
-        output = self._output(samples, steps, timed)
+    def _whole(self, spikes: Spikes, timed: bool = False, tallied: bool = False) -> _Output:
+        samples, steps = len(spikes.starts), spikes.starts.shape[1] - 1
+        output = self._output(samples, steps, timed, tallied)
         state, rows = State.at_rest(self.program, 1), np.arange(samples)
         _advance(self.program, state, self._readout(), spikes, rows, 0, steps, True, output)
         return output
@@ -128,12 +157,15 @@ class Batch:
 class Stepper:
     """One sample, a step at a time, for a caller that supplies each frame as it comes."""
 
-    def __init__(self, simulator: Simulator) -> None:
-        self._program = simulator.program
+    def __init__(self, simulator: Simulator, tallied: bool = False) -> None:
+        self._simulator, self._program = simulator, simulator.program
         self._state = State.at_rest(self._program, 1)
         self._readout = simulator._readout()
-        self._output = simulator._output(1, 1)._replace(top_neurons=np.zeros((1, 1, 0), np.int32))
-        self._slots = self._program.layers["start"][-1] + slots(simulator.network.shapes[-1])
+        output = simulator._output(1, 1, tallied=tallied)
+        self._output = output._replace(top_neurons=np.zeros((1, 1, 0), np.int32))
+        last = self._program.stages[self._program.stages["last"] != 0][0]
+        self._own = last["start"] + slots(simulator.network.shapes[-1])
+        self._slots = self._own + last["twin"]
         self._rows = np.arange(1)
 
     def step(self, frame: Array, first: bool) -> tuple[Array, Array]:
@@ -141,16 +173,42 @@ class Stepper:
         lines = np.flatnonzero(frame != 0).astype(np.int32)
         values = frame.ravel()[lines].astype(np.int32)
         spikes = Spikes(np.array([[0, len(lines)]]), lines, values)
-        self._output.features[:] = 0
+        self._output.features[:] = self._output.tallies[:] = 0
         _advance(
             self._program, self._state, self._readout, spikes, self._rows, 0, 1, first, self._output
         )
         return self._state.v[0].take(self._slots), self._output.features[0]
 
+    def readout_spikes(self) -> Array:
+        """The last layer's flat spikes in the last step, if `tallied`."""
+        return self._output.tallies[0].take(self._own)
+
+    def spikes(self) -> list[Array]:
+        """Each layer's spikes in the last step, if `tallied`."""
+        return [layer[0] for layer in _by_layer(self._simulator, self._output.tallies)]
+
+    def state(self) -> tuple[list[Array], list[Array]]:
+        """Each layer's u and v. Those that the engine need not keep are zero."""
+        u = self._state.u if self._state.u.size else np.zeros_like(self._state.v)
+        us, vs = (_by_layer(self._simulator, part) for part in (u, self._state.v))
+        return [layer[0] for layer in us], [layer[0] for layer in vs]
+
+
+def _by_layer(simulator: Simulator, values: Array) -> list[Array]:
+    """Views of (samples, slots), shaped (samples, *layer) for each layer."""
+    layers = []
+    for start, shape in zip(
+        layer_starts(simulator.program), simulator.network.shapes[1:], strict=True
+    ):
+        own = values[:, start : start + math.prod(grid(shape))].reshape(len(values), *shape[1:], -1)
+        layers.append(np.moveaxis(own[..., : shape[0]], -1, 1))
+    return layers
+
 
 def _traces(spec: TraceSpec, output: _Output) -> Traces:
     top_neurons = output.top_neurons if spec.pooled else None
-    return Traces(spec, output.potentials, top_neurons, output.features, output.operations)
+    counts = output.spike_counts if spec.spiking else None
+    return Traces(spec, output.potentials, top_neurons, output.features, output.operations, counts)
 
 
 @kernel
@@ -166,32 +224,48 @@ def _advance(
     output: _Output,
 ) -> None:
     """Take each of `samples` through steps `start` to `stop`, from rest if `fresh`."""
-    last = len(program.layers) - 1
     for sample in samples:
         memory = sample % len(state.v)
         if fresh:
             reset(program, state, memory)
         counts, first_spikes = output.features[sample], output.first_spikes[sample]
-        top = output.top_neurons[sample]
+        top, votes = output.top_neurons[sample], output.spike_counts[sample]
+        tallies = output.tallies[sample]
         for step in range(start, stop):
             events = slice(inputs.starts[sample, step], inputs.starts[sample, step + 1])
-            spikes, values, fired = inputs.lines[events], inputs.values[events], 0
-            for number in range(last + 1):
-                layer = program.layers[number]
-                if layer.first_spike:
-                    output.operations[sample, step] += pass_first(program, state, fired)
-                else:
+            fired = operations = probed = 0
+            for number in range(len(program.stages)):
+                stage = program.stages[number]
+                spikes, values = inputs.lines[events], inputs.values[:0]
+                if stage.kind in (POOLED, ANY_SPIKE):
+                    operations += pool(program, state, stage, fired)
+                elif stage.kind != COPIED:
                     if number:
                         spikes = state.spikes[: list_spikes(state, fired)]
-                    output.operations[sample, step] += deliver(
-                        program, state, layer, memory, spikes, values
-                    )
-                fired = fire(program, state, layer, memory)
-            for slot in spikes:
-                neuron = at(program.neurons[at(slot)])
-                counts[neuron] += 1
-                if len(first_spikes):
-                    first_spikes[neuron] = min(first_spikes[neuron], step)
-            v = state.v[memory][program.layers[last].start :]
+                    elif stage.graded:
+                        values = inputs.values[events]
+                    operations += deliver(program, state, stage, memory, spikes, values)
+                if stage.last:
+                    probed = stage.start + stage.twin
+                    for slot in spikes:
+                        neuron = at(program.neurons[at(slot)])
+                        counts[neuron] += 1
+                        if len(first_spikes):
+                            first_spikes[neuron] = min(first_spikes[neuron], step)
+                if stage.holds:
+                    hold(state, stage, memory)
+                    continue
+                if stage.routed:
+                    route(program, state, stage, memory)
+                fired = fire(program, state, stage, memory)
+                if len(tallies):
+                    tally(state, fired, tallies)
+                if stage.twin:
+                    for label in range(votes.shape[1] if step else 0):
+                        votes[step, label] = votes[step - 1, label]
+                    count_votes(readout, state.fired[:fired], stage.start, votes[step])
+            state.clock[memory] += 1
+            output.operations[sample, step] = operations
             earlier = top[step - 1] if step else top[0][:0]
+            v = state.v[memory][probed:]
             summarise(readout, v, output.potentials[sample, step], top[step], earlier)

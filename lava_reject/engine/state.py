@@ -19,26 +19,33 @@ class State(NamedTuple):
     """
 
     u: Array
-    v: Array
+    v: Array  # In an echo, the input for the next step.
     risen: Array  # In rising layers, the sum of all weights so far, in place of u and v.
     spent: Array  # Masks of the fire-once neurons that have fired.
+    ring: Array  # Delayed input, for each step to come.
+    clock: Array  # The steps taken.
 
     summed: Array  # This step's input to each slot.
+    short: Array  # The same, for stages where 16 bits will do.
     touched: Array  # For each vector, whether it has input.
-    crossed: Array  # Masks of neurons above threshold, in rising and first-spike layers.
+    crossed: Array  # Masks of neurons above threshold, in rising and max-pooling layers.
     fired: Array  # The vectors and masks that fired in the last layer stepped.
     spikes: Array  # The same, as slots.
     rows: Array  # The weight rows of one group of spikes.
 
     @classmethod
     def at_rest(cls, program: Program, samples: int) -> "State":
-        slots, layers = len(program.bias), program.layers
+        slots, stages = len(program.bias), program.stages
+        delayed = int((stages["depth"] * (stages["stop"] - stages["start"])).sum())
         return cls(
-            u=aligned_zeros((samples, slots * bool(layers["restless"].any())), np.int32),
+            u=aligned_zeros((samples, slots * bool(stages["restless"].any())), np.int32),
             v=aligned_zeros((samples, slots), np.int32),
-            risen=aligned_zeros((samples, slots * bool(layers["rising"].any())), np.int16),
+            risen=aligned_zeros((samples, slots * bool(stages["rising"].any())), np.int16),
             spent=aligned_zeros((samples, slots // LANES), np.uint32),
+            ring=aligned_zeros((samples, delayed), np.int32),
+            clock=np.zeros(samples, np.int64),
             summed=aligned_zeros(slots, np.int32),
+            short=aligned_zeros(slots, np.int16),
             touched=aligned_zeros(slots // LANES, np.int8),
             crossed=aligned_zeros(slots // LANES, np.uint32),
             fired=np.zeros((slots // LANES + 1, 2), np.int64),

@@ -1,36 +1,46 @@
-"""Delivers one step's spikes to a layer. Each function returns its synaptic operations."""
+"""Delivers one step's spikes to a stage. Each function returns its synaptic operations."""
 
 from typing import Any
 
 import numpy as np
 
 from lava_reject.arrays import Array
-from lava_reject.engine.program import Program
+from lava_reject.engine.program import ANY_SPIKE, SPARSE, Program
 from lava_reject.engine.state import GROUP, State, at
 from lava_reject.jit import inner
-from lava_reject.simd import LANES, add_saturating, bits, count_bits, load, store, widen
+from lava_reject.simd import (
+    LANES,
+    add_saturating,
+    as_mask,
+    bits,
+    count_bits,
+    load,
+    load_short,
+    store,
+    where,
+    widen,
+)
 
 
 @inner
 def deliver(
-    program: Program, state: State, layer: Any, sample: int, spikes: Array, values: Array
+    program: Program, state: State, stage: Any, sample: int, spikes: Array, values: Array
 ) -> int:
-    """Add the weights of `spikes`, which are source slots."""
-    if layer.sparse:
-        return _deliver_sparse(program, state, layer.graded, spikes, values)
+    """Add the weights of `spikes`, which are source slots, times their `values` if any."""
+    if stage.kind == SPARSE:
+        return _deliver_sparse(program, state, spikes, values)
     fanout, runs, weights, rows = program.fanout, program.runs, program.weights, state.rows
-    graded, offset, vth = layer.graded, layer.offset, layer.vth
-    sink = (state, state.risen[sample], layer.rising, vth)
+    graded, offset, vth, moved = len(values) > 0, stage.offset, stage.vth, stage.moved
+    sink = (state, state.risen[sample], stage.rising, stage.short, vth)
     event = operations = 0
     while event < len(spikes):
         # Spikes from one site reach the same slots, so their weights are summed in registers.
-        source = at(spikes[at(event)])
+        source, head = at(spikes[at(event)] + moved), event
         first, end, row = fanout[source, 0], fanout[source, 1], fanout[source, 2]
-        value = values[at(event)] if graded else 1
         event += 1
         others = 0
-        while event < len(spikes) and others < GROUP - 1 and not graded:
-            other = at(spikes[at(event)])
+        while event < len(spikes) and others < GROUP - 1:
+            other = at(spikes[at(event)] + moved)
             if fanout[other, 0] != first or fanout[other, 1] != end:
                 break
             rows[at(others)] = fanout[other, 2]
@@ -38,70 +48,106 @@ def deliver(
             event += 1
         operations += (others + 1) * fanout[source, 3]
         base = (others + 1) * offset
-        if layer.rising and not others:  # The commonest case, kept free of other branches.
+        if graded and not _all_one(values[head:event]):
+            _deliver_graded(program, state, source, offset, values[head:event])
+            continue
+        if stage.rising and not others:  # The commonest case, kept free of other branches.
             for run in range(at(first), at(end)):
                 slot, column = np.int64(runs[run, 0]), np.int64(row + runs[run, 1])
                 stop = slot + runs[run, 2]
                 while slot < stop:
-                    _add((state, sink[1], 1, vth), slot, widen(load(weights, column)) + base, 1)
+                    _add((state, sink[1], 1, 0, vth), slot, load_short(weights, column) + base)
                     slot, column = slot + LANES, column + LANES
             continue
         for run in range(at(first), at(end)):
             slot, column = np.int64(runs[run, 0]), np.int64(runs[run, 1])
             stop = slot + runs[run, 2]
-            while others and slot + 4 * LANES <= stop:
-                a, b, c, d = _four(weights, row + column)
+            while slot + 2 * LANES < stop:  # Four vectors at a time, or the last three.
+                last = min(3 * LANES, stop - slot - LANES)
+                a, b, c, d = _four(weights, row + column, last)
                 for number in range(others):
-                    e, f, g, h = _four(weights, rows[number] + column)
+                    e, f, g, h = _four(weights, rows[number] + column, last)
                     a, b, c, d = a + e, b + f, c + g, d + h
-                _add(sink, slot, a + base, 1)
-                _add(sink, slot + LANES, b + base, 1)
-                _add(sink, slot + 2 * LANES, c + base, 1)
-                _add(sink, slot + 3 * LANES, d + base, 1)
+                _add(sink, slot, a + base)
+                _add(sink, slot + LANES, b + base)
+                _add(sink, slot + 2 * LANES, c + base)
+                if last == 3 * LANES:
+                    _add(sink, slot + last, d + base)
                 slot, column = slot + 4 * LANES, column + 4 * LANES
-            while slot < stop:
-                a = widen(load(weights, row + column)) + base
+            if slot < stop:
+                last = stop - slot - LANES
+                a, b = load_short(weights, row + column), load_short(weights, row + column + last)
                 for number in range(others):
-                    a = a + widen(load(weights, rows[number] + column))
-                _add(sink, slot, a, value)
-                slot, column = slot + LANES, column + LANES
+                    a = a + load_short(weights, rows[number] + column)
+                    b = b + load_short(weights, rows[number] + column + last)
+                _add(sink, slot, a + base)
+                if last:
+                    _add(sink, slot + last, b + base)
     return operations
 
 
 @inner
-def _four(weights: Array, start: int) -> Any:
+def _four(weights: Array, start: int, last: int) -> Any:
     return (
-        widen(load(weights, start)),
-        widen(load(weights, start + LANES)),
-        widen(load(weights, start + 2 * LANES)),
-        widen(load(weights, start + 3 * LANES)),
+        load_short(weights, start),
+        load_short(weights, start + LANES),
+        load_short(weights, start + 2 * LANES),
+        load_short(weights, start + last),
     )
 
 
 @inner
-def _add(sink: Any, slot: Any, total: Any, value: int) -> None:
-    state, risen, rising, vth = sink
-    vector = at(slot) // at(LANES)
+def _add(sink: Any, slot: Any, total: Any) -> None:
+    state, risen, rising, short, vth = sink
     if rising:
         total = add_saturating(load(risen, slot), total)
         store(risen, slot, total)
-        state.crossed[vector] = bits(total > vth)
+        state.crossed[at(slot) // at(LANES)] = bits(total > vth)
+    elif short:
+        store(state.short, slot, load(state.short, slot) + total)
+        state.touched[at(slot) // at(LANES)] = 1
     else:
-        wide = widen(total)
-        if value != 1:
-            wide = wide * value
-        store(state.summed, slot, load(state.summed, slot) + wide)
-        state.touched[vector] = 1
+        _accumulate(state, slot, widen(total))
 
 
 @inner
-def _deliver_sparse(
-    program: Program, state: State, graded: int, spikes: Array, values: Array
-) -> int:
+def _accumulate(state: State, slot: Any, total: Any) -> None:
+    store(state.summed, slot, load(state.summed, slot) + total)
+    state.touched[at(slot) // at(LANES)] = 1
+
+
+@inner
+def _all_one(values: Array) -> bool:
+    others = 0
+    for value in values:
+        others |= value ^ 1
+    return others == 0
+
+
+@inner
+def _deliver_graded(
+    program: Program, state: State, source: Any, offset: int, values: Array
+) -> None:
+    """One group of spikes. `source` is the first, and `state.rows` has the others' weights."""
+    fanout, runs, weights = program.fanout, program.runs, program.weights
+    for run in range(at(fanout[source, 0]), at(fanout[source, 1])):
+        slot, column = np.int64(runs[run, 0]), np.int64(runs[run, 1])
+        stop = slot + runs[run, 2]
+        while slot < stop:
+            total = widen(load_short(weights, fanout[source, 2] + column) + offset) * values[0]
+            for number in range(len(values) - 1):
+                row = load_short(weights, state.rows[number] + column) + offset
+                total = total + widen(row) * values[number + 1]
+            _accumulate(state, slot, total)
+            slot, column = slot + LANES, column + LANES
+
+
+@inner
+def _deliver_sparse(program: Program, state: State, spikes: Array, values: Array) -> int:
     operations = 0
     for event in range(len(spikes)):
         source = at(spikes[event])
-        value = values[event] if graded else 1
+        value = values[event] if len(values) else 1
         operations += program.fanout[source, 3]
         for run in range(at(program.fanout[source, 0]), at(program.fanout[source, 1])):
             slot = at(program.runs[run, 0])
@@ -111,12 +157,18 @@ def _deliver_sparse(
 
 
 @inner
-def pass_first(program: Program, state: State, fired: int) -> int:
-    """Max pooling. It keeps channels in their lanes, so whole masks go where lane 0 goes."""
+def pool(program: Program, state: State, stage: Any, fired: int) -> int:
+    """Pooling keeps channels in their lanes, so whole masks go where lane 0 goes."""
     operations = 0
     for number in range(fired):
         source, mask = at(state.fired[number, 0] * LANES), state.fired[number, 1]
         operations += count_bits(mask) * program.fanout[source, 3]
         for run in range(at(program.fanout[source, 0]), at(program.fanout[source, 1])):
-            state.crossed[at(program.runs[run, 0]) // at(LANES)] |= mask
+            slot, weight = program.runs[run, 0], program.runs[run, 1]
+            if stage.kind == ANY_SPIKE:
+                state.crossed[at(slot) // at(LANES)] |= mask
+            else:
+                summed = load(state.summed, slot)
+                store(state.summed, slot, where(as_mask(mask), summed + weight, summed))
+                state.touched[at(slot) // at(LANES)] = 1
     return operations

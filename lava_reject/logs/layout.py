@@ -35,14 +35,19 @@ def trace_spec(
     ):
         raise InputError(
             f"potentials have shape {shape} and labels {labels.shape}, so the potentials look like "
-            "(steps, samples, classes). Save potentials.swapaxes(0, 1): samples come first."
+            "(steps, samples, classes). "
+            "Save potentials.swapaxes(0, 1), or add axes='steps,samples,classes'."
         )
     for name, array in traces.items():
         if array.shape[:1] != (samples,):
             raise InputError(f"{name} have shape {array.shape}, but potentials have {shape}.")
-    counts = traces.get("operations")
-    if counts is not None and (counts.shape != (samples, steps) or counts.dtype.kind not in "iu"):
-        raise InputError(f"operations must be integers shaped {samples, steps}.")
+    for name, wanted in (
+        ("operations", (samples, steps)),
+        ("spike_counts", (samples, steps, classes)),
+    ):
+        counts = traces.get(name)
+        if counts is not None and (counts.shape != wanted or counts.dtype.kind not in "iu"):
+            raise InputError(f"{name} must be integers shaped {wanted}; got {counts.shape}.")
     neuron_classes, ranks = None, 0
     if "top_neurons" in traces:
         top = traces["top_neurons"]
@@ -63,7 +68,8 @@ def trace_spec(
     if resting is not None and resting.shape != (steps, classes):
         raise InputError(f"resting has shape {resting.shape}, but potentials have {shape}.")
     features = math.prod(traces["features"].shape[1:]) if "features" in traces else 0
-    return TraceSpec(steps, classes, features, neuron_classes, ranks, resting, fingerprint)
+    spiking = "spike_counts" in traces
+    return TraceSpec(steps, classes, features, neuron_classes, ranks, resting, fingerprint, spiking)
 
 
 def check_time_axis(potentials: Any, labels: Array) -> None:
@@ -85,5 +91,5 @@ def check_time_axis(potentials: Any, labels: Array) -> None:
         raise InputError(
             f"potentials have shape {potentials.shape} and the labels {potentials.shape[1]} "
             "classes, so the potentials look like (samples, classes, steps). "
-            "Save potentials.swapaxes(1, 2): classes come last."
+            "Save potentials.swapaxes(1, 2), or add axes='samples,classes,steps'."
         )

@@ -1,7 +1,9 @@
 """Reading probe logs: our HDF5 files, and `.npz` files or arrays from any simulator."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,15 +13,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lava_reject.archive import check_version
-from lava_reject.arrays import Array, check_each, class_labels, group_numbers, numbers
+from lava_reject.arrays import Array, check_each, class_labels, group_numbers, names, numbers
+from lava_reject.choices import Setup
 from lava_reject.errors import InputError
 from lava_reject.files import PathLike, open_npz, reading
+from lava_reject.hdf5 import check_contents
+from lava_reject.logs.foreign import in_our_order, probe_potentials
 from lava_reject.logs.identity import Identity
 from lava_reject.logs.layout import check_time_axis, trace_spec
 from lava_reject.logs.traces import ARRAYS, Traces
 from lava_reject.parallel import spans
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _CHUNK_VALUES = 2**22
 _LARGEST = 1e15  # Squares and their sums must fit in float32.
 _EXPECTED = "a probe log or an .npz of potentials"
@@ -38,10 +43,13 @@ class ProbeLog:
         self._arrays = {name: arrays[name] for name in ARRAYS if name in arrays}
         labels, groups = (_whole(arrays, name) for name in ("labels", "groups"))
         self.spec = trace_spec(self._arrays, arrays, labels, details.get("fingerprint"))
+        if "setup" in details:
+            self.spec = replace(self.spec, setup=Setup(**json.loads(details["setup"])))
         if labels is not None and self.spec.fingerprint is None:
             check_time_axis(self._arrays["potentials"], labels)
         self.labels = None if labels is None else class_labels(labels, len(self), self.spec.classes)
         self.groups = None if groups is None else group_numbers(groups, len(self))
+        self.class_names = names(arrays["class_names"][()]) if "class_names" in arrays else None
         self.target: str | None = details.get("target")
         self.first_row = int(details.get("first_row", 0))
         self._input_ids = _column(arrays, "input_ids", len(self), np.uint64)
@@ -57,8 +65,9 @@ class ProbeLog:
         with reading(path, _EXPECTED):
             if path.suffix == ".npz" and not h5py.is_hdf5(path):
                 with open_npz(path) as entries:
-                    return cls(entries, {}, path)
+                    return cls(in_our_order(entries), {}, path)
             file = h5py.File(path, "r")
+            check_contents(file)
             check_version(file.attrs.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
             if file.attrs.get("unfinished"):
                 raise InputError("its recording was cut off before the file was closed.")
@@ -67,20 +76,62 @@ class ProbeLog:
     @classmethod
     def from_arrays(
         cls,
-        potentials: ArrayLike,
+        potentials: ArrayLike | None = None,
         labels: ArrayLike | None = None,
         features: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        *,
+        spikes: ArrayLike | None = None,
+        axes: str | Sequence[str] | None = None,
+        class_names: Sequence[str] | None = None,
     ) -> "ProbeLog":
-        """A log in memory. `potentials` is (samples, steps, classes), or (samples, classes)."""
+        """A log in memory. `potentials` is (samples, steps, classes), or (samples, classes).
+
+        Given each step's output `spikes`, the label is the class with most. `axes` states another
+        order for both, such as `"steps,samples,classes"`.
+        """
         given = {"potentials": potentials, "labels": labels, "features": features, "groups": groups}
+        given |= {"spikes": spikes, "axes": axes, "class_names": class_names}
         try:
             arrays = {name: np.asarray(a) for name, a in given.items() if a is not None}
         except ValueError:
             raise InputError(
                 "All samples need the same number of steps, classes and features."
             ) from None
-        return cls(arrays, {})
+        return cls(in_our_order(arrays), {})
+
+    @classmethod
+    def from_state_probe(
+        cls,
+        series: Any,
+        neurons: int,
+        steps: int,
+        *,
+        interval: int | None = None,
+        delay: int = 0,
+        labels: ArrayLike | None = None,
+    ) -> "ProbeLog":
+        """A log from Loihi's `StateProbe` on a silent readout's `v`, or from its `time_series`.
+
+        A sample starts every `interval` steps, and reaches the readout after `delay`: one step for
+        each synapse process on the way. Given labels, any samples past them are dropped.
+        """
+        series = getattr(series, "time_series", series)
+        potentials = probe_potentials(series, neurons, steps, interval, delay)
+        return cls.from_arrays(
+            potentials[: None if labels is None else len(np.asarray(labels))], labels
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Write it as a probe log, atomically."""
+        from lava_reject.logs.writer import write_log
+
+        columns = {"labels": self.labels, "groups": self.groups, "input_ids": self._input_ids}
+        columns["trained_on"] = self.trained_on
+        with write_log(path, self.spec, self.target, self.first_row, self.class_names) as log:
+            for traces in self.chunks():
+                rows = slice(log.samples, log.samples + len(traces))
+                log.append(traces, **{n: c[rows] for n, c in columns.items() if c is not None})
 
     def __len__(self) -> int:
         return len(self._arrays["potentials"])
@@ -104,6 +155,8 @@ class ProbeLog:
                 if features or name != "features"
             }
             parts["potentials"] = _plain(parts["potentials"]).reshape(-1, spec.steps, spec.classes)
+            if spec.spiking:
+                parts["spike_counts"] = parts["spike_counts"].astype(np.int32)
             if "features" in parts:
                 parts["features"] = parts["features"].reshape(-1, spec.features)
             for name in {"potentials", "features"} & set(parts):
@@ -119,7 +172,9 @@ class ProbeLog:
     def chunks(self, rows: Array | None = None, *, features: bool = True) -> Iterator[Traces]:
         """The traces of all rows, or of `rows` in rising order, a bounded amount at a time."""
         spec = self.spec
-        width = spec.steps * (spec.classes + spec.ranks) + spec.features * features
+        width = (
+            spec.steps * (spec.classes * (1 + spec.spiking) + spec.ranks) + spec.features * features
+        )
         for span in spans(len(self), max(1, _CHUNK_VALUES // width)):
             if rows is None:
                 yield self.read(span, features=features)

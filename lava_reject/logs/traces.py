@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from lava_reject.arrays import Array
+from lava_reject.choices import Setup
 
-ARRAYS = ("potentials", "top_neurons", "features", "operations")
+ARRAYS = ("potentials", "top_neurons", "features", "operations", "spike_counts")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,8 @@ class TraceSpec:
     # The potentials, (steps, classes), that no input at all gives. None stands for zeros.
     resting: Array | None = None
     fingerprint: str | None = None
+    spiking: bool = False  # Whether the label is the class that spiked most.
+    setup: Setup | None = None
 
     @property
     def pooled(self) -> bool:
@@ -32,7 +35,11 @@ class TraceSpec:
     def mismatch(self, other: "TraceSpec") -> str | None:
         """Why traces like `other` cannot be from this network, if they cannot."""
         if self.fingerprint and other.fingerprint and self.fingerprint != other.fingerprint:
-            return f"they are from network {other.fingerprint}, not {self.fingerprint}"
+            changed = self.setup and other.setup and other.setup.differences(self.setup)
+            reason = f"they are from network {other.fingerprint}, not {self.fingerprint}"
+            return f"{reason} ({changed})" if changed else reason
+        if self.spiking != other.spiking:
+            return f"their labels {'do' if other.spiking else 'do not'} come from output spikes"
         if (self.steps, self.classes) != (other.steps, other.classes):
             return (
                 f"they have {other.steps} steps and {other.classes} classes, "
@@ -52,6 +59,7 @@ class Traces:
     top_neurons: Array | None = None  # (samples, steps, ranks): highest potential first
     features: Array | None = None  # (samples, features): spikes into the last synapse
     operations: Array | None = None  # (samples, steps): synaptic operations, where counted
+    spike_counts: Array | None = None  # (samples, steps, classes): output spikes so far
 
     def __len__(self) -> int:
         return len(self.potentials)
@@ -72,8 +80,13 @@ class Traces:
 
     @property
     def predicted(self) -> Array:
-        """The class with the largest potential at the last step. Ties go to the lowest."""
-        return self.potentials[:, -1].argmax(axis=1)
+        """The label: the class that leads at the last step."""
+        return self.leading(-1)
+
+    def leading(self, step: int | slice) -> Array:
+        """The class with most spikes, or else with the top potential. Ties go to the lowest."""
+        standing = self.potentials if self.spike_counts is None else self.spike_counts
+        return standing[:, step].argmax(axis=-1)
 
     @property
     def silent(self) -> Array:

@@ -1,5 +1,6 @@
 """Writing a probe log, batch by batch."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -28,6 +29,12 @@ class LogWriter:
         if traces.spec.neuron_classes is not None:
             narrow = np.min_scalar_type(len(traces.spec.neuron_classes))
             arrays["top_neurons"] = arrays["top_neurons"].astype(narrow)
+        if (counts := traces.spike_counts) is not None:
+            # A class with one neuron spikes at most once a step. An imported log's may count more.
+            single = traces.spec.fingerprint and not traces.spec.pooled
+            arrays["spike_counts"] = counts.astype(
+                np.min_scalar_type(traces.spec.steps) if single else np.int32
+            )
         end = self.samples + len(traces)
         for name, array in arrays.items():
             if name not in self._open:
@@ -58,7 +65,13 @@ class LogWriter:
 
 
 @contextmanager
-def write_log(path: PathLike, spec: TraceSpec, target: str, first_row: int) -> Iterator[LogWriter]:
+def write_log(
+    path: PathLike,
+    spec: TraceSpec,
+    target: str | None,
+    first_row: int,
+    class_names: tuple[str, ...] | None = None,
+) -> Iterator[LogWriter]:
     """Yield a writer. The log appears at `path` only when the block ends without an error.
 
     If a run breaks off, the finished samples are kept beside it, as `keeping_finished` says.
@@ -67,7 +80,11 @@ def write_log(path: PathLike, spec: TraceSpec, target: str, first_row: int) -> I
     kept = keeping_finished(path, lambda: writer.samples if writer else 0)
     with kept as scratch, h5py.File(scratch, "w", locking=False) as file:
         file.attrs.update(format_version=FORMAT_VERSION, unfinished=True)
-        file.attrs.update(fingerprint=spec.fingerprint, target=target, first_row=first_row)
+        setup = spec.setup and json.dumps(spec.setup.chosen())
+        known = {"fingerprint": spec.fingerprint, "target": target, "setup": setup}
+        file.attrs.update({name: text for name, text in known.items() if text}, first_row=first_row)
+        if class_names is not None:
+            file["class_names"] = class_names
         for name in ("neuron_classes", "resting"):
             if getattr(spec, name) is not None:
                 file[name] = getattr(spec, name)

@@ -50,7 +50,7 @@ class DogEncoder:
             )
         return input_shape[1:]
 
-    def check(self, images: Array) -> None:
+    def check(self, images: Array) -> Array:
         """Refuse pixels on another scale, which would give no spikes or the wrong ones."""
         if images.dtype != np.uint8:
             numbers("Pixels", images)
@@ -59,12 +59,13 @@ class DogEncoder:
             raise InputError(
                 "No pixel is above 1, but the encoder takes 0 to 255: multiply by 255."
             )
+        return images
 
     def encode(self, images: Array, steps: int) -> Spikes:
         """Encode images shaped (samples, height, width)."""
         pixels = np.ascontiguousarray(images, np.float32)
         starts, lines = _encode(pixels, *self._kernels, float(self.floor), self.radius, steps)
-        return Spikes(starts, lines, np.ones(len(lines), np.int32))
+        return Spikes.plain(starts, lines)
 
     @cached_property
     def _kernels(self) -> tuple[Array, Array]:

@@ -4,8 +4,9 @@ import numpy as np
 
 from lava_reject.arrays import Array
 from lava_reject.errors import InputError
+from lava_reject.network.dog import DogEncoder
+from lava_reject.network.encoders import LatencyEncoder
 from lava_reject.network.network import Network
-from lava_reject.network.neuron import NO_CURRENT
 from lava_reject.network.synapses import extremes
 
 WRAP = 2**17  # An input of this size wraps the current u.
@@ -19,21 +20,22 @@ def inhibitions(network: Network, prepared: Array | None = None) -> dict[int, in
     It must outweigh all later input, yet not wrap u when it lands together with negative input.
     Raises where no weight does both, for `prepared` inputs (by default, one spike per line).
     """
-    total, signed = 1, False  # The most that one input line brings in a sample.
-    if prepared is not None and prepared.ndim > len(network.input_shape):
-        sizes = (np.abs(one.astype(np.int32)) if network.graded else one != 0 for one in prepared)
-        total = max(int(size.sum(axis=0).max()) for size in sizes)
-        signed = network.graded and bool(prepared.min() < 0)
+    if not any(layer.neuron.fire_once for layer in network.layers):
+        return {}
+    images = prepared is not None and prepared.ndim <= len(network.input_shape) + 1
+    single = images and isinstance(network.encoder, DogEncoder | LatencyEncoder)
+    total, signed = (1, False) if prepared is None or single else _most_input(network, prepared)
     found, lingering = {}, 0  # The last layer that can spike in a step without input.
     for number, layer in enumerate(network.layers):
-        if layer.neuron.du != NO_CURRENT or np.max(layer.neuron.bias_mant) > 0:
+        if layer.neuron.lingers or layer.remembers:
             lingering = number + 1
         if layer.neuron.fire_once:
             if lingering:
                 raise InputError(
                     f"Layer {number + 1} cannot be made to fire only once on Lava's stock "
-                    f"processes: layer {lingering}'s current or bias can make it spike between "
-                    "samples, and its inhibition would leak into the next. Use the lava-cpu target."
+                    f"processes: layer {lingering}'s current, bias or memory can make it spike "
+                    "between samples, and its inhibition would leak into the next. Use the "
+                    "lava-cpu target."
                 )
             gain, loss = extremes(layer.synapse, network.shapes[number])
             if signed:
@@ -49,3 +51,15 @@ def inhibitions(network: Network, prepared: Array | None = None) -> dict[int, in
             found[number] = mantissa
         total, signed = (1 if layer.neuron.fire_once else network.steps), False
     return found
+
+
+def _most_input(network: Network, inputs: Array) -> tuple[int, bool]:
+    """The most that one input line brings in a sample, and whether any input is negative."""
+    total, signed = 1, False
+    prepared = network.prepare(inputs)
+    for row in range(len(prepared)):
+        _, lines, values = network.encode(prepared[row : row + 1])
+        graded = network.graded and len(values) > 0
+        total = max(total, int(np.bincount(lines, np.abs(values) if graded else None, 1).max()))
+        signed |= graded and bool(values.min() < 0)
+    return total, signed

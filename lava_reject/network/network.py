@@ -1,29 +1,69 @@
 """A frozen description of a spiking classifier. It knows nothing of how it is run."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from lava_reject import archive
 from lava_reject.arrays import Array, check_integer, integers
+from lava_reject.data.lazy_frames import LazyFrames
 from lava_reject.errors import InputError
 from lava_reject.network.dog import DogEncoder
-from lava_reject.network.neuron import Neuron
+from lava_reject.network.encoders import DirectEncoder, LatencyEncoder, RateEncoder
+from lava_reject.network.neuron import MAX_THRESHOLD, NEVER, Neuron
 from lava_reject.network.spikes import Spikes
-from lava_reject.network.synapses import Shape, Synapse
+from lava_reject.network.synapses import Dense, Shape, Synapse
 
 MAX_STEPS = 2**16
 MAX_NEURONS = 2**25
+MAX_DELAY = 63
+INTEGRATOR = Neuron(NEVER)
+
+Encoder = DogEncoder | RateEncoder | LatencyEncoder | DirectEncoder
 
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """Synapses and the neurons that they feed. The default neuron is a silent integrator."""
+    """Synapses and the neurons that they feed. The default neuron is a silent integrator.
+
+    Each neuron gets the synapses' sum `delays` steps late; that broadcasts against the layer's
+    shape. `recurrent` brings the layer's own spikes back to it in the next step.
+    """
 
     synapse: Synapse
     neuron: Neuron = Neuron()  # noqa: RUF009 (it is frozen)
+    recurrent: Dense | None = None
+    delays: Array | None = None
+
+    def __post_init__(self) -> None:
+        if self.delays is not None:
+            delays = integers("delays", self.delays, 0, MAX_DELAY, np.int32)
+            object.__setattr__(self, "delays", delays if delays.any() else None)
+        if self.neuron.fire_once and self.remembers:
+            raise InputError("A fire-once layer cannot be recurrent or delayed.")
+
+    @property
+    def remembers(self) -> bool:
+        """Whether its synapses hold spikes from one step to a later one."""
+        return self.recurrent is not None or self.delays is not None
+
+    def output_shape(self, before: Shape) -> Shape:
+        """Its shape, given that of its input."""
+        shape, neuron = self.synapse.output_shape(before), self.neuron
+        each = {"a bias": neuron.bias_mant, "du": neuron.du, "dv": neuron.dv}
+        each["delays"] = 0 if self.delays is None else self.delays
+        for name, values in each.items():
+            try:
+                np.broadcast_to(values, shape)
+            except ValueError:
+                raise InputError(
+                    f"{name} shaped {np.shape(values)} does not broadcast to the layer's {shape}."
+                ) from None
+        if self.recurrent is not None and self.recurrent.output_shape(shape) != shape:
+            raise InputError(f"Recurrent weights must be square, on a flat layer; it is {shape}.")
+        return shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,17 +75,23 @@ class Network:
     class k. A class's potential is the largest among its neurons, and the label is the class
     with the largest potential at the last step.
 
+    In a `spiking` network the label is the class whose readout neurons spike most, and the probe
+    reads the potentials of silent integrators on the last synapses.
+
     A `graded` network multiplies its first weights by the input's values; any other counts a
     non-zero input as one spike. `training_ids` holds the hashes of the training inputs.
+    A step takes `dt` seconds of an event recording; without one, the steps share it equally.
     """
 
     input_shape: Shape
     layers: tuple[Layer, ...]
     steps: int
     classes: Array | None = None
-    encoder: DogEncoder | None = None
+    encoder: Encoder | None = None
     graded: bool = False
     training_ids: Array | None = None
+    spiking: bool = False
+    dt: float | None = None
 
     def __post_init__(self) -> None:
         shape = integers("input_shape", self.input_shape, 1, MAX_NEURONS, np.int64)
@@ -65,6 +111,10 @@ class Network:
             object.__setattr__(self, "training_ids", np.unique(self.training_ids.astype(np.uint64)))
         if self.encoder is not None:
             self.encoder.image_shape(self.input_shape)
+        if isinstance(self.encoder, DirectEncoder) and not self.graded:
+            raise InputError("The direct encoder needs a graded network.")
+        if self.dt is not None and not 0 < self.dt < math.inf:
+            raise InputError(f"dt must be a positive number of seconds; got {self.dt}.")
 
     @cached_property
     def shapes(self) -> tuple[Shape, ...]:
@@ -72,15 +122,9 @@ class Network:
         shapes = [self.input_shape]
         for number, layer in enumerate(self.layers, 1):
             try:
-                shapes.append(layer.synapse.output_shape(shapes[-1]))
-                np.broadcast_to(layer.neuron.bias_mant, shapes[-1])
+                shapes.append(layer.output_shape(shapes[-1]))
             except InputError as error:
                 raise InputError(f"Layer {number}: {error}") from None
-            except ValueError:
-                raise InputError(
-                    f"Layer {number}: a bias shaped {np.shape(layer.neuron.bias_mant)} "
-                    f"does not broadcast to the layer's {shapes[-1]}."
-                ) from None
         return tuple(shapes)
 
     @property
@@ -92,37 +136,79 @@ class Network:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of everything that decides the traces."""
+        """A hash of everything that decides the traces, but for a random encoder's seed."""
         readout = (self.steps, self.channel_classes)
-        return archive.digest((self.input_shape, self.layers, readout, self.encoder, self.graded))
+        encoder = RateEncoder() if isinstance(self.encoder, RateEncoder) else self.encoder
+        parts = (self.input_shape, self.layers, readout, encoder, self.graded)
+        return archive.digest((*parts, self.spiking, self.dt) if self.spiking or self.dt else parts)
+
+    @property
+    def integrates(self) -> bool:
+        """Whether the readout is made of silent integrators."""
+        last = self.layers[-1]
+        silent = last.neuron.vth >= MAX_THRESHOLD and not self.spiking
+        return silent and not (last.neuron.restless or last.recurrent)
+
+    def integrating(self) -> "Network":
+        """The same network, with silent integrators in place of the readout's neurons."""
+        if self.integrates:
+            return self
+        last = replace(self.layers[-1], neuron=INTEGRATOR, recurrent=None)
+        return replace(self, layers=(*self.layers[:-1], last), spiking=False)
 
     def prepare(self, inputs: Array) -> Array:
         """Check a data set's inputs, and shape them as images or as (samples, steps, *input)."""
-        size = math.prod(self.input_shape)
-        frames = (self.steps, *self.input_shape)
-        sample = inputs.shape[1:]
-        if sample in (frames, (self.steps, size)):
-            if inputs.dtype not in (np.bool_, np.uint8, np.int16):
+        inputs = inputs if isinstance(inputs, LazyFrames) else np.asarray(inputs)
+        frames, sample = (self.steps, *self.input_shape), inputs.shape[1:]
+        if self.steps_in(sample) == self.steps:
+            if isinstance(inputs, LazyFrames):
+                return inputs.reshape(len(inputs), *frames)
+            if isinstance(self.encoder, DirectEncoder):
+                inputs = self.encoder.check_values(inputs)
+            elif inputs.dtype not in (np.bool_, np.uint8, np.int16):
                 inputs = integers("Input spikes", inputs, -(2**15), 2**15 - 1, np.int16)
             return inputs.reshape(len(inputs), *frames)
         wanted = f"spikes shaped {frames}"
         if self.encoder is not None:
             image = self.encoder.image_shape(self.input_shape)
-            if sample in (image, (1, *image), (*image, 1), (math.prod(image),)):
-                images = inputs.reshape(len(inputs), *image)
-                self.encoder.check(images)
-                return images
+            if _same_layout(sample, image):
+                return self.encoder.check(inputs.reshape(len(inputs), *image))
+            if sample == (*image[1:], image[0]) and len(image) == 3:
+                return self.encoder.check(np.moveaxis(inputs, -1, 1))
             wanted = f"an image shaped {image} or {wanted}"
         raise InputError(
             f"The inputs are shaped {inputs.shape}, so each sample is {sample}; "
             f"the network takes {wanted}."
         )
 
+    def steps_in(self, sample: Shape) -> int | None:
+        """The length of a sample's time axis, if it has one. An image's one channel is none."""
+        image = self.encoder and _same_layout(sample, self.encoder.image_shape(self.input_shape))
+        return sample[0] if _same_layout(sample[1:], self.input_shape) and not image else None
+
     def encode(self, prepared: Array) -> Spikes:
         """The input spikes for rows of what `prepare` returned."""
-        if self.encoder is not None and prepared.ndim <= len(self.input_shape):
-            return self.encoder.encode(prepared, self.steps)
-        return Spikes.from_frames(prepared)
+        rows = np.asarray(prepared)
+        if self.encoder is not None and rows.ndim <= len(self.input_shape) + 1:
+            return self.encoder.encode(rows, self.steps)
+        if isinstance(self.encoder, DirectEncoder):
+            return self.encoder.encode_frames(rows)
+        return Spikes.from_frames(rows)
+
+    def frames(self, prepared: Array) -> Array:
+        """The same input as an array, shaped (samples, steps, *input)."""
+        spikes, size = self.encode(prepared), math.prod(self.input_shape)
+        frames = np.stack([spikes.frames(row, size) for row in range(len(prepared))])
+        return (frames if self.graded else frames != 0).reshape(
+            *frames.shape[:2], *self.input_shape
+        )
+
+
+def _same_layout(given: Shape, wanted: Shape) -> bool:
+    """Whether they differ only in axes of length 1, or one is the other flattened."""
+    long = [[size for size in shape if size != 1] for shape in (given, wanted)]
+    flat = min(map(len, long)) <= 1 and math.prod(given) == math.prod(wanted)
+    return bool(given) and (long[0] == long[1] or flat)
 
 
 def check_classes(classes: Array, channels: int) -> Array:

@@ -8,6 +8,7 @@ from lava_reject.arrays import Array, check_integer, integers
 from lava_reject.errors import InputError
 
 MAX_THRESHOLD = 2**17 - 1
+NEVER = 2**17  # No potential passes it. It is one more than a chip can hold.
 NO_CURRENT = 4095
 
 
@@ -21,24 +22,24 @@ class Neuron:
         v = D(v, dv) + u + (bias_mant << bias_exp)     saturating at +-(2^23 - 1)
         spike if v > 64 vth, and then v = 0
 
-    `bias_mant` broadcasts against the layer's shape. A `fire_once` neuron is quiet from its first
-    spike to the end of the sample.
+    `du`, `dv` and `bias_mant` broadcast against the layer's shape. A `fire_once` neuron is quiet
+    from its first spike to the end of the sample.
     """
 
     vth: int = MAX_THRESHOLD
-    du: int = NO_CURRENT
-    dv: int = 0
+    du: Array | int = NO_CURRENT
+    dv: Array | int = 0
     bias_mant: Array | int = 0
     bias_exp: int = 0
     fire_once: bool = False
 
     def __post_init__(self) -> None:
-        check_integer("vth", self.vth, 0, MAX_THRESHOLD)
-        check_integer("du", self.du, -1, 4095)
-        check_integer("dv", self.dv, 0, 4096)
+        check_integer("vth", self.vth, 0, NEVER)
         check_integer("bias_exp", self.bias_exp, 0, 7)
-        bias = integers("bias_mant", self.bias_mant, -4096, 4095, np.int32)
-        object.__setattr__(self, "bias_mant", bias if bias.ndim else int(bias))
+        for name, low, high in (("du", -1, 4095), ("dv", 0, 4096), ("bias_mant", -4096, 4095)):
+            values = integers(name, getattr(self, name), low, high, np.int32)
+            shared = not values.ndim or (name != "bias_mant" and len(np.unique(values)) == 1)
+            object.__setattr__(self, name, int(values.flat[0]) if shared else values)
         if self.fire_once and self.restless:
             raise InputError(
                 "A fire-once neuron needs du=4095, dv=0 and no bias: on Loihi it inhibits itself, "
@@ -48,4 +49,9 @@ class Neuron:
     @property
     def restless(self) -> bool:
         """Whether the state can change in a step that brings no input."""
-        return self.du != NO_CURRENT or self.dv != 0 or bool(np.any(self.bias_mant))
+        return any(map(np.any, (self.du != NO_CURRENT, self.dv, self.bias_mant)))
+
+    @property
+    def lingers(self) -> bool:
+        """Whether it can spike in a step that brings no input."""
+        return bool(np.any(self.du != NO_CURRENT) or np.max(self.bias_mant) > 0)

@@ -1,11 +1,13 @@
 """A batch of input spike trains, as lists of events."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from lava_reject.arrays import Array
 from lava_reject.jit import kernel
+from lava_reject.simd import LANES, append, bits, counting, load_short, widen
 
 
 class Spikes(NamedTuple):
@@ -13,7 +15,12 @@ class Spikes(NamedTuple):
 
     starts: Array  # int64, (samples, steps + 1)
     lines: Array  # int32: which input, counted in torch's flattening order
-    values: Array  # int32: the payload, which only a graded network reads
+    values: Array  # int32: the payload, which only a graded network reads; or empty, for all 1
+
+    @classmethod
+    def plain(cls, starts: Array, lines: Array) -> "Spikes":
+        """Spikes that carry no payload."""
+        return cls(starts, lines, lines[:0])
 
     @classmethod
     def from_frames(cls, frames: Array) -> "Spikes":
@@ -22,13 +29,21 @@ class Spikes(NamedTuple):
         flat = flat.view(np.uint8) if flat.dtype == np.bool_ else flat
         return cls(*_events(flat, np.count_nonzero(flat)))
 
+    def first(self, steps: int) -> "Spikes":
+        """Only the first `steps` steps."""
+        return self._replace(starts=np.ascontiguousarray(self.starts[:, : steps + 1]))
+
+    def totals(self, shape: tuple[int, ...]) -> Array:
+        """The sum over the steps, shaped (samples, *shape)."""
+        return _totals(*self, math.prod(shape)).reshape(-1, *shape)
+
     def frames(self, sample: int, size: int) -> Array:
         """One sample, shaped (steps, size)."""
         starts = self.starts[sample]
         events = slice(starts[0], starts[-1])
         frames = np.zeros((len(starts) - 1, size), np.int32)
         steps = np.repeat(np.arange(len(frames)), np.diff(starts))
-        frames[steps, self.lines[events]] = self.values[events]
+        frames[steps, self.lines[events]] = self.values[events] if len(self.values) else 1
         return frames
 
 
@@ -36,15 +51,28 @@ class Spikes(NamedTuple):
 def _events(frames: Array, count: int) -> tuple[Array, Array, Array]:
     samples, steps, size = frames.shape
     starts = np.empty((samples, steps + 1), np.int64)
-    lines = np.empty(count + 1, np.int32)
-    values = np.empty(count + 1, np.int32)
-    end = 0
+    lines, values = np.empty(count, np.int32), np.empty(count, np.int32)
+    end, whole = 0, size - size % LANES
     for sample in range(samples):
         for step in range(steps):
-            starts[sample, step] = end
-            for line in range(size):  # Writing every entry is faster than branching on it.
-                value = frames[sample, step, line]
-                lines[np.uint64(end)], values[np.uint64(end)] = line, value
-                end += value != 0
+            starts[sample, step], frame = end, frames[sample, step]
+            for first in range(0, whole, LANES):
+                vector = load_short(frame, first)
+                mask = bits(vector != 0)
+                append(values, end, widen(vector), mask)
+                end = append(lines, end, counting() + first, mask)
+            for line in range(whole, size):
+                if frame[line]:
+                    lines[end], values[end] = line, frame[line]
+                    end += 1
         starts[sample, steps] = end
-    return starts, lines[:count], values[:count]
+    return starts, lines, values
+
+
+@kernel
+def _totals(starts: Array, lines: Array, values: Array, size: int) -> Array:
+    totals = np.zeros((len(starts), size), np.int32)
+    for sample, total in enumerate(totals):
+        for event in range(starts[sample, 0], starts[sample, -1]):
+            total[np.uint32(lines[event])] += values[event] if len(values) else 1
+    return totals

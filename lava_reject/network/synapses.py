@@ -8,6 +8,7 @@ import numpy as np
 
 from lava_reject.arrays import Array, check_integer, integers
 from lava_reject.errors import InputError
+from lava_reject.network.matrices import conv_matrix
 
 if TYPE_CHECKING:
     from scipy.sparse import spmatrix
@@ -37,26 +38,24 @@ def _set_weights(synapse: Any, *axes: str) -> None:
     object.__setattr__(synapse, "weights", weights)
 
 
-def loihi_encoding(weights: Array, exponent: int) -> tuple[Array, int]:
-    """The mantissas and exponent with which Lava's Dense and Sparse compute exactly these sums.
+def loihi_encoding(weights: Array, exponent: int) -> tuple[Array, int, int]:
+    """The mantissas, exponent and bits with which Lava's Dense and Sparse give exactly these sums.
 
-    Lava floors mixed-sign weights to even values, so odd ones are doubled and shifted back.
+    At a chip's 8 bits Lava floors mixed-sign weights to even values, so odd ones are doubled and
+    shifted back. Those too large for that need a ninth bit, which only the CPU models have.
     """
     check_integer("weight_exp", exponent, -15, 15)
     low, high = weights.min(), weights.max()
     if low == -256 and high <= 0:
         raise InputError("Weights that are all negative must be -255 or more; found -256.")
     if not (low < 0 < high and (weights & 1).any()):
-        return weights, exponent
+        return weights, exponent, 8
     if low < -128 or high > 127:
-        raise InputError(
-            f"Weights of both signs must be even, or from -128 to 127, to fit Loihi's 8 bits; "
-            f"these are odd and span {low} to {high}. Lava would floor them to `weights & ~1`."
-        )
-    return weights * 2, exponent - 1
+        return weights, exponent, 9
+    return weights * 2, exponent - 1, 8
 
 
-def _windows(kind: str, shape: Shape, span: Shape, stride: Pair, padding: Pair) -> Shape:
+def windows(kind: str, shape: Shape, span: Shape, stride: Pair, padding: Pair) -> Shape:
     """How many windows of `span` fit down and across an image."""
     if len(shape) != 3:
         raise InputError(f"{kind} needs input shaped (channels, height, width); got {shape}.")
@@ -109,10 +108,18 @@ class Sparse:
             object.__setattr__(self, name, value)
 
     @classmethod
-    def from_matrix(cls, matrix: "spmatrix", weight_exp: int = 0) -> "Sparse":
-        """From a SciPy matrix shaped (outputs, inputs)."""
+    def from_matrix(
+        cls, matrix: "spmatrix", weight_exp: int = 0, shape: Shape | None = None
+    ) -> "Sparse":
+        """From a SciPy matrix shaped (outputs, inputs). `shape` is that of the outputs."""
         entries = matrix.tocsr().tocoo()
-        return cls(entries.data, entries.col, entries.row, entries.shape[:1], weight_exp)
+        return cls(entries.data, entries.col, entries.row, shape or entries.shape[:1], weight_exp)
+
+    @classmethod
+    def one_to_one(cls, shape: Shape, weight: int = 1, weight_exp: int = 0) -> "Sparse":
+        """Each input to the neuron in its own place."""
+        places = np.arange(math.prod(shape))
+        return cls(np.full(len(places), weight), places, places, shape, weight_exp)
 
     def output_shape(self, shape: Shape) -> Shape:
         if self.sources.max() >= math.prod(shape):
@@ -144,12 +151,19 @@ class Conv:
         outputs, inputs, *kernel = self.weights.shape
         gaps = zip(kernel, pair(self.dilation), strict=True)
         span = tuple((size - 1) * gap + 1 for size, gap in gaps)
-        windows = _windows("Conv", shape, span, self.stride, self.padding)
+        sites = windows("Conv", shape, span, self.stride, self.padding)
         if inputs * self.groups != shape[0]:
             raise InputError(
                 f"Conv takes {inputs * self.groups} channels, but the input is {shape}."
             )
-        return (outputs, *windows)
+        return (outputs, *sites)
+
+    def as_sparse(self, shape: Shape) -> Sparse:
+        """The same synapses, listed one by one for an input of `shape`."""
+        output = self.output_shape(shape)
+        sizes = map(pair, (self.stride, self.padding, self.dilation))
+        matrix = conv_matrix(self.weights, shape, output, *sizes)
+        return Sparse.from_matrix(matrix, shape=output)
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,14 +185,14 @@ class Pool:
         check_integer("weight", self.weight, 1, 255)
 
     def output_shape(self, shape: Shape) -> Shape:
-        return (shape[0], *_windows("Pool", shape, pair(self.size), self.stride or self.size, 0))
+        return (shape[0], *windows("Pool", shape, pair(self.size), self.stride or self.size, 0))
 
     def as_sparse(self, shape: Shape) -> Sparse:
         """The same synapses, listed one by one for an input of `shape`."""
         down, across = pair(self.stride or self.size)
         inputs = np.arange(math.prod(shape)).reshape(shape)
-        windows = np.lib.stride_tricks.sliding_window_view(inputs[None], (1, 1, *pair(self.size)))
-        sources = windows[0, :, ::down, ::across].ravel()
+        views = np.lib.stride_tricks.sliding_window_view(inputs[None], (1, 1, *pair(self.size)))
+        sources = views[0, :, ::down, ::across].ravel()
         targets = np.arange(len(sources)) // math.prod(pair(self.size))
         return Sparse(
             np.full(len(sources), self.weight), sources, targets, self.output_shape(shape)

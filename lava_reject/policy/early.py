@@ -1,6 +1,7 @@
 """Deciding before the last step, from the trace so far."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,9 @@ class EarlyExit:
     *Safety* is the log-odds that the leading class is right, and *hope* the log-odds that waiting
     would end in an answer. A sample is answered once safety reaches `answer_at`, or else rejected
     once hope is under `reject_under`. While nothing has reached the readout, it waits.
+
+    Early on, one more step tells much, so both bars start further out: by `caution` and `patience`
+    times 1 / sqrt(steps taken), less its value at the end.
     """
 
     safety: Array  # (steps - 1, columns + 1)
@@ -24,11 +28,20 @@ class EarlyExit:
     ranked: bool
     answer_at: float = np.inf
     reject_under: float = -np.inf
+    caution: float = 0.0
+    patience: float = 0.0
+
+    @cached_property
+    def bars(self) -> tuple[Array, Array]:
+        """For each step but the last: the safety that answers, and the hope that goes on waiting."""
+        youth = np.arange(1, len(self.safety) + 2) ** -0.5
+        youth = youth[:-1] - youth[-1]
+        return self.answer_at + self.caution * youth, self.reject_under - self.patience * youth
 
     @staticmethod
     def describe(traces: Traces, step: int, ranked: bool) -> Array:
         """What the models read. It is NaN for a sample that must wait."""
-        leader = traces.potentials[:, step].argmax(axis=1)
+        leader = traces.leading(step)
         rows = np.hstack(
             [Trajectory(step, ranked)(traces), leader[:, None] == np.arange(traces.spec.classes)]
         )

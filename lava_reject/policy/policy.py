@@ -7,6 +7,7 @@ import numpy as np
 
 from lava_reject import archive
 from lava_reject.arrays import Array
+from lava_reject.choices import Setup
 from lava_reject.errors import InputError
 from lava_reject.files import PathLike
 from lava_reject.logs import Traces, TraceSpec
@@ -17,7 +18,7 @@ from lava_reject.risk.certificate import Certificate
 from lava_reject.scores import Evidence, Score
 from lava_reject.scores.registry import STORED_CLASSES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +69,13 @@ class Policy:
             reason[traces.silent] = Reason.SILENT.value
         elif self.early is not None:
             confidence, hope = self.early.outlook(traces, step)
-            reason[hope < self.early.reject_under] = Reason.UNSURE_EARLY.value
-            reason[confidence >= self.early.answer_at] = Reason.CONFIDENT_EARLY.value
+            answer_at, reject_under = self.early.bars
+            reason[hope < reject_under[step]] = Reason.UNSURE_EARLY.value
+            reason[confidence >= answer_at[step]] = Reason.CONFIDENT_EARLY.value
         else:
             confidence = np.zeros(len(traces))
         decided = reason != 0
-        label = traces.potentials[decided, step].argmax(axis=1)
+        label = traces.leading(step)[decided]
         return decided, Decisions(
             label, confidence[decided], np.full(len(label), step), reason[decided]
         )
@@ -112,5 +114,5 @@ class Policy:
         """Read what `save` wrote."""
         if isinstance(source, Policy):
             return source
-        classes = (Policy, EarlyExit, Certificate, TraceSpec, Identity, *STORED_CLASSES)
+        classes = (Policy, EarlyExit, Certificate, TraceSpec, Setup, Identity, *STORED_CLASSES)
         return archive.load(source, "policy", FORMAT_VERSION, classes)

@@ -6,11 +6,14 @@ __getattr__, __all__ = lazy_exports(
     __name__,
     {
         "DECISION_FIELDS": "messages",
+        "DecisionSink": "sink.process",
         "FastNetwork": "network.process",
         "Probe": "probe.process",
         "Rejector": "rejector.process",
         "Source": "source.process",
         "StockNetwork": "stock",
+        "attach_probe": "netx",
+        "attach_rejector": "netx",
         "read_decisions": "messages",
     },
 )

@@ -46,24 +46,28 @@ class Graph:
             self._models = {p: PyLoihiModelToPyAsyncModel(m) for p, m in self._models.items()}
 
     def _fast(self, network: Network, inputs: Array, features: bool) -> list[Any]:
-        source, body = Source(network, inputs), FastNetwork(network)
+        source, body = Source(network, inputs, prepared=True), FastNetwork(network)
         self._probe = probe = Probe.of(network, features=features)
         source.s_out.connect(body.s_in)
         body.v_out.connect(probe.v_in)
         if features:
             body.s_out.connect(probe.s_in)
+        if network.spiking:
+            body.votes_out.connect(probe.votes_in)
         self._models.update({source: SourceModel, body: FastNetworkModel, probe: ProbeModel})
         return [source, body, probe]
 
     def _stock(self, network: Network, inputs: Array, features: bool) -> list[Any]:
         from lava_reject.processes.stock import StockNetwork, reset_interval
 
-        source = Source(network, inputs, interval=reset_interval(network))
+        source = Source(network, inputs, interval=reset_interval(network), prepared=True)
         body = StockNetwork(network, source.s_out, inputs)
         probe = Probe.of(network, interval=body.interval, delay=body.delay, features=features)
         reader = probe.watch(body.readout.v, body.axes)
         if features:
             body.features().connect(probe.s_in)
+        if network.spiking:
+            body.votes().connect(probe.votes_in)
         self._probe = probe
         self._models.update({source: SourceModel, reader: StateReaderModel, probe: ProbeModel})
         self._models.update(body.models)

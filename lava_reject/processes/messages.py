@@ -7,11 +7,18 @@ from lava_reject.errors import InputError
 from lava_reject.logs import Traces, TraceSpec
 from lava_reject.policy import Decisions
 
-# A probe's message: this header, each class's potential, then the top-ranked neurons.
+# A probe's message: this header, each class's potential, the top-ranked neurons, and for a
+# spiking readout each class's spikes so far.
 ACTIVE, SAMPLE, STEP, HEADER = range(4)
 
 DECISION_FIELDS = ("decided", "sample", "label", "accepted", "confidence", "step", "reason")
 DECIDED = 0
+
+
+def message_parts(spec: TraceSpec) -> tuple[slice, slice, slice]:
+    """Where the potentials, the top neurons and the spike counts are in a probe's message."""
+    first, second, end = HEADER + np.cumsum([spec.classes, spec.ranks, spec.classes * spec.spiking])
+    return slice(HEADER, first), slice(first, second), slice(second, int(end))
 
 
 def decision_message(sample: int, decisions: Decisions) -> Array:
@@ -43,17 +50,25 @@ class TraceBuffer:
         self._spec = spec
         self._potentials = np.zeros((1, spec.steps, spec.classes))
         self._top = np.zeros((1, spec.steps, spec.ranks), np.int32)
+        self._counts = np.zeros((1, spec.steps, spec.classes * spec.spiking), np.int32)
+        arrays = (self._potentials[0], self._top[0], self._counts[0])
+        self._parts = [
+            part for part in zip(arrays, message_parts(spec), strict=True) if part[0].size
+        ]
 
     def add(self, message: Array) -> int:
         """Keep an active message, and return its step."""
-        step, end = int(message[STEP]), HEADER + self._spec.classes
-        self._potentials[0, step] = message[HEADER:end]
-        self._top[0, step] = message[end:]
+        step = int(message[STEP])
+        for array, part in self._parts:
+            array[step] = message[part]
         return step
 
     def traces(self, features: Array | None = None) -> Traces:
         """A view of the buffer. Steps that have not come yet hold stale values."""
-        top = self._top if self._spec.pooled else None
         return Traces(
-            self._spec, self._potentials, top, None if features is None else features[None]
+            self._spec,
+            self._potentials,
+            self._top if self._spec.pooled else None,
+            None if features is None else features[None],
+            spike_counts=self._counts if self._spec.spiking else None,
         )

@@ -66,7 +66,7 @@ def _start(
 def _load_kernels(simulator: Simulator, inputs: Array, policy: Policy | None) -> None:
     """Use each kernel once, so that Lava's processes inherit it and never wait to compile."""
     network, spec = simulator.network, simulator.spec
-    sample = simulator.run(inputs[:1])
+    sample = simulator.simulate(inputs[:1])
     v = np.zeros(network.shapes[-1], np.int32)
     summariser = Summariser(v.shape, network.channel_classes)
     summariser.fill(v, np.zeros(spec.classes), np.zeros(spec.ranks))

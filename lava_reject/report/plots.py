@@ -39,18 +39,27 @@ def plot_curves(panels: Mapping[str, Curves], path: PathLike) -> None:
 
 def plot_filters(filters: Mapping[str, Array], path: PathLike) -> None:
     """A heat map of each rank filter F. Red marks changes that count against a sample."""
-    figure = Figure(figsize=(5.2 * len(filters), 4.4), layout="constrained")
+    _save(_heat_maps(filters, "Rank of the neuron", "Steps before the last", -1), path)
+
+
+def plot_time_filter(weights: Array, title: str, path: PathLike) -> None:
+    """A heat map of the time filter F. Red marks probabilities that count for a sample."""
+    _save(_heat_maps({title: weights}, "Rank of the class at the last step", "Time bin", 1), path)
+
+
+def _heat_maps(filters: Mapping[str, Array], across: str, down: str, sense: int) -> Figure:
+    """Rows are numbered from 1 at the top, or with a negative `sense` from 0 at the bottom."""
+    figure = Figure(figsize=(5.2 * len(filters) + 0.8, 4.4), layout="constrained")
     all_axes = figure.subplots(1, len(filters), squeeze=False)[0]
     for axes, (title, weights) in zip(all_axes, filters.items(), strict=True):
-        steps, ranks = weights.shape
+        rows, columns = weights.shape
         scaled = weights / (np.abs(weights).max() or 1)
-        image = axes.imshow(
-            scaled, cmap="RdBu_r", vmin=-1, vmax=1, extent=(0.5, ranks + 0.5, -0.5, steps - 0.5)
-        )
-        axes.set(title=title, xlabel="Rank of the neuron", ylabel="Steps before the last")
-        axes.set(xticks=range(1, ranks + 1), yticks=range(steps))
+        image = axes.imshow(scaled, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
+        axes.set(title=title, xlabel=across, ylabel=down)
+        axes.set_xticks(range(columns), map(str, range(1, columns + 1)))
+        axes.set_yticks(range(rows), map(str, (np.arange(rows) + (sense > 0))[::sense]))
     figure.colorbar(image, ax=all_axes, label="Weight, over the largest")
-    _save(figure, path)
+    return figure
 
 
 def _save(figure: Figure, path: PathLike) -> None:

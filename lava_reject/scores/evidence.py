@@ -32,6 +32,19 @@ def last_step(traces: Traces) -> Array:
     return traces.potentials[:, -1].astype(np.float64)
 
 
+def label_last(traces: Traces) -> Array:
+    """The last potentials in rising order, but with the label's at the end.
+
+    That is where it falls anyway, unless the label comes from output spikes.
+    """
+    potentials = last_step(traces)
+    own = np.arange(len(traces)), traces.predicted
+    kept, potentials[own] = potentials[own], np.inf
+    potentials.sort(axis=1)
+    potentials[:, -1] = kept
+    return potentials
+
+
 class Evidence:
     """Some rows of a log, or a batch of traces. `evidence[measure]` has a row for each.
 

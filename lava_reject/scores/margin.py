@@ -6,25 +6,25 @@ import numpy as np
 
 from lava_reject.arrays import Array
 from lava_reject.scores.base import Score, Settings
-from lava_reject.scores.evidence import Evidence, last_step
+from lava_reject.scores.evidence import Evidence, label_last, last_step, predicted
 
 
 @dataclass(frozen=True)
 class Margin(Score):
-    """The top class's last potential less the runner-up's.
+    """The label's last potential less that of the strongest other class.
 
     It is also the paper's softmax difference: (p1 - p2) / p1 = 1 - exp(-scale * margin), which
     ranks as the margin does at every scale.
     """
 
     def confidence(self, evidence: Evidence) -> Array:
-        ordered = np.sort(evidence[last_step], axis=1)
+        ordered = evidence[label_last]
         return ordered[:, -1] - ordered[:, -2]
 
 
 @dataclass(frozen=True)
 class PNorm(Score):
-    """The largest of the centred last potentials, over their p-norm (Cattelan and Silva).
+    """The label's centred last potential, over the p-norm of all (Cattelan and Silva).
 
     p is picked by AURC; p = 0 stands for no normalisation.
     """
@@ -40,9 +40,10 @@ class PNorm(Score):
     def confidence(self, evidence: Evidence) -> Array:
         potentials = evidence[last_step]
         centred = potentials - potentials.mean(axis=1, keepdims=True)
+        own = np.arange(len(centred)), evidence[predicted]
         if self.p == 0:
-            return centred.max(axis=1)
+            return centred[own]
         size = np.abs(centred).max(axis=1, keepdims=True)
         centred /= np.where(size > 0, size, 1)
         norm = (np.abs(centred) ** self.p).sum(axis=1) ** (1 / self.p)
-        return centred.max(axis=1) / np.maximum(norm, 1)
+        return centred[own] / np.maximum(norm, 1)

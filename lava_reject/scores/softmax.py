@@ -10,12 +10,11 @@ import numpy as np
 
 from lava_reject.arrays import Array
 from lava_reject.scores.base import Score, Settings
-from lava_reject.scores.evidence import Evidence, last_step
+from lava_reject.scores.evidence import Evidence, label_last, last_step
 
 
-def top_log_odds(logits: Array) -> Array:
-    """log(p / (1 - p)) for the largest softmax probability p of each row."""
-    ordered = np.sort(logits, axis=1)
+def top_log_odds(ordered: Array) -> Array:
+    """log(p / (1 - p)) for the softmax probability p of the label, from rows of `label_last`."""
     runner_up = ordered[:, -2]
     rest = np.exp(ordered[:, :-1] - runner_up[:, None]).sum(axis=1)
     return ordered[:, -1] - runner_up - np.log(rest)
@@ -45,7 +44,7 @@ class PooledSoftmax(Score):
     def confidence(self, evidence: Evidence) -> Array:
         maxima = evidence[last_step]
         mean = np.abs(maxima).mean(axis=1, keepdims=True)
-        return top_log_odds(maxima / np.where(mean > 0, mean, 1))
+        return top_log_odds(evidence[label_last] / np.where(mean > 0, mean, 1))
 
 
 @dataclass(frozen=True)
@@ -60,4 +59,4 @@ class ScaledSoftmax(Score):
         return cls(likeliest_scale(evidence[last_step], evidence.labels))
 
     def confidence(self, evidence: Evidence) -> Array:
-        return top_log_odds(evidence[last_step] * self.scale)
+        return top_log_odds(evidence[label_last] * self.scale)

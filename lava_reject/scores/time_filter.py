@@ -31,6 +31,7 @@ class BinnedSoftmax:
         probabilities = odds / odds.sum(axis=2, keepdims=True)
         edges = np.arange(self.bins + 1) * potentials.shape[1] // self.bins
         means = np.add.reduceat(probabilities, edges[:-1], axis=1) / np.diff(edges)[:, None]
+        potentials[np.arange(len(traces)), -1, traces.predicted] = np.inf  # The label is first.
         order = np.argsort(-potentials[:, -1:], axis=2, kind="stable")[:, :, :_MOST_CLASSES]
         return np.take_along_axis(means, order, axis=2)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from lava_reject.arrays import Array
 from lava_reject.jit import inner, kernel
-from lava_reject.logs import Traces
+from lava_reject.logs import Traces, TraceSpec
 
 COLUMNS = (
     "margin",
@@ -26,6 +26,7 @@ COLUMNS = (
     "agreement of all top neurons",
     "recent agreement of the top 4 neurons",
 )
+_OF_SPIKES = [0, 1, 4, 7, 9]  # The columns that are repeated for a spiking readout's counts.
 _LOOKS = 16  # Means over time take this many steps at most, so a step's cost does not grow.
 _NO_CLASSES = np.zeros(0, np.int32)
 
@@ -45,22 +46,31 @@ class Trajectory:
             top = traces.spec.neuron_classes.take(traces.top_neurons.take(looks, axis=1))
         else:
             top = _NO_CLASSES.reshape(*potentials.shape[:2], 0)
-        return _describe(potentials, top)
+        leaders = traces.leading(self.step)
+        rows = _describe(potentials, top, leaders)
+        if traces.spike_counts is None:
+            return rows
+        counts = traces.spike_counts.take(looks, axis=1).astype(np.float64)
+        return np.hstack([rows, _describe(counts, top, leaders)[:, _OF_SPIKES]])
+
+
+def column_names(spec: TraceSpec) -> list[str]:
+    """What each column of a `Trajectory` is."""
+    of_spikes = [COLUMNS[column].replace("potential", "count") for column in _OF_SPIKES]
+    return [*COLUMNS, *(f"{name}, in spikes" for name in of_spikes if spec.spiking)]
 
 
 @kernel
-def _describe(potentials: Array, top: Array) -> Array:
-    """Both arrays hold evenly spaced steps, from the first to the one to describe."""
+def _describe(potentials: Array, top: Array, leaders: Array) -> Array:
+    """The first two arrays hold evenly spaced steps, from the first to the one to describe."""
     samples, looks, classes = potentials.shape
     rows = np.zeros((samples, len(COLUMNS)))
     margins = np.empty(looks)
     for sample in range(samples):
         now, row = potentials[sample, -1], rows[sample]
-        leader, mean = 0, 0.0
+        leader, mean = leaders[sample], 0.0
         for label in range(classes):
             mean += now[label] / classes
-            if now[label] > now[leader]:
-                leader = label
         second = third = -np.inf
         for label in range(classes):
             row[10] += (now[label] - mean) ** 2 / classes
@@ -74,7 +84,7 @@ def _describe(potentials: Array, top: Array) -> Array:
             margins[look] = potentials[sample, look, leader] - rival
             row[6] += margins[look] / looks
             row[7] += (margins[look] > 0) / looks
-        row[0], row[1] = margins[-1], np.sqrt(margins[-1])
+        row[0], row[1] = margins[-1], np.copysign(np.sqrt(abs(margins[-1])), margins[-1])
         for column, eighths in enumerate((7, 6, 4, 2)):
             row[2 + column] = margins[_LOOKS * eighths // 8]
         row[9], row[10] = now[leader], np.sqrt(row[10])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from lava_reject import archive
 from lava_reject.arrays import Array
@@ -29,22 +30,39 @@ class Checkpoint:
     best_epoch: int = 0
 
 
-class Checkpoints:
+@dataclass(frozen=True, eq=False)
+class DescentCheckpoint:
+    """The same, for learning by gradients."""
+
+    run: str
+    epoch: int = 0
+    tensors: tuple[Array, ...] = ()
+    moments: tuple[tuple[Array, ...], ...] = ()  # Adam's, for each parameter.
+    best: tuple[Array, ...] = ()
+    best_accuracy: float = -1.0
+    best_epoch: int = 0
+
+
+State = TypeVar("State", Checkpoint, DescentCheckpoint)
+
+
+class Checkpoints(Generic[State]):
     """Holds the latest state, and writes it every few seconds."""
 
-    def __init__(self, folder: Path, run: str) -> None:
-        self.path = folder / FILE_NAME
-        self.latest = Checkpoint(run)
-        if self.path.exists():
-            self.latest = archive.load(self.path, "checkpoint", FORMAT_VERSION, [Checkpoint])
-        if self.latest.run != run:
+    def __init__(self, path: Path, start: State) -> None:
+        self.path = path
+        self.latest: State = start
+        if path.exists():
+            kinds = (Checkpoint, DescentCheckpoint)
+            self.latest = archive.load(path, "checkpoint", FORMAT_VERSION, kinds)
+        if self.latest.run != start.run:
             raise InputError(
                 f"{self.path} belongs to an unfinished run with another recipe, data set or seed. "
                 "Resume that run, delete the file, or train into another folder."
             )
         self._saved = time.monotonic()
 
-    def keep(self, state: Checkpoint) -> None:
+    def keep(self, state: State) -> None:
         self.latest = state
         if time.monotonic() - self._saved >= _SECONDS:
             self._save()

@@ -37,7 +37,7 @@ class Trainer:
         each = recipe.readout.features_per_class
         self._classes = np.arange((labels.max() + 1) * each) // each
 
-    def run(self, checkpoints: Checkpoints, advance: Callable[[int], None]) -> Network:
+    def run(self, checkpoints: Checkpoints[Checkpoint], advance: Callable[[int], None]) -> Network:
         """Train from the latest checkpoint to the end. `advance` counts epochs."""
         readout = self._recipe.readout
         sections: tuple[Hidden | Readout, ...] = (*self._recipe.hidden, readout)

@@ -1,25 +1,22 @@
-"""The DCSNN's training recipe, and the TOML file that holds it. Defaults are the published ones."""
+"""Training recipes, and the TOML files that hold them. Defaults are the published ones."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
-import tomli
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import Field, field_validator
 
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, reading
-from lava_reject.network.folder import SHIPPED, shipped_names
+from lava_reject.files import PathLike
+from lava_reject.network.folder import SHIPPED
+from lava_reject.toml_files import Section, read_toml, validated
 
 Count = Annotated[int, Field(ge=1, le=2**20)]
 Shift = Annotated[int, Field(ge=-64, le=64)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class _Convolution(_Section):
+class _Convolution(Section):
     kernel: Annotated[int, Field(ge=1, le=31)]
     epochs: Count
     initial_mean: Share = 0.8
@@ -72,7 +69,7 @@ class Readout(_Convolution):
         return bounds
 
 
-class Recipe(_Section):
+class Recipe(Section):
     """How to build and train a DCSNN."""
 
     model: Literal["dcsnn"]
@@ -82,18 +79,76 @@ class Recipe(_Section):
     readout: Readout
 
 
-def load_recipe(source: Recipe | PathLike) -> Recipe:
-    """Read a TOML file, or the recipe of a shipped network by its name."""
-    if isinstance(source, Recipe):
-        return source
-    path = Path(source)
-    if not path.is_file() and source in shipped_names():
-        path = SHIPPED / path / "recipe.toml"
-    with reading(path, f"a TOML recipe, or one of {', '.join(shipped_names())}"):
-        try:
-            return Recipe.model_validate(tomli.loads(path.read_text("utf-8-sig")))
-        except tomli.TOMLDecodeError as error:
-            raise InputError(f"this is not valid TOML: {error}.") from None
-        except ValidationError as error:
-            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-            raise InputError("; ".join(faults) + ".") from None
+class Descent(Section):
+    """What the recipes that learn by gradients share. The optimiser is Adam."""
+
+    epochs: Count = 50
+    batch: Count = 40
+    rate: Positive = 5e-4
+    weight_decay: Annotated[float, Field(ge=0)] = 5e-4
+    anneal: bool = False  # Whether the rate falls to zero along half a cosine.
+    validation: Annotated[float, Field(gt=0, lt=1)] = 1 / 12
+    # Each presentation moves the input by up to `shift` pixels, and mirrors half if `mirror`.
+    shift: Annotated[int, Field(ge=0, le=64)] = 0
+    mirror: bool = False
+    # Event recordings are cut into `steps` frames of `size` pixels: by default, the sensor's.
+    steps: Annotated[int, Field(ge=1, le=2**14)] | None = None
+    size: tuple[Count, Count] | None = None
+    encoder: Literal["rate", "latency"] = "rate"  # For images.
+
+
+class VggRecipe(Descent):
+    """VGG-7, trained by ASF-BP (Wu et al. 2021). `width` multiplies every layer's channels."""
+
+    model: Literal["vgg7"]
+    width: Annotated[float, Field(gt=0, le=4)] = 1.0
+    # The first weights are scaled so that this share of each layer spikes in a step.
+    activity: Annotated[float, Field(gt=0, le=0.5)] = 0.05
+    # Each batch runs for one of these numbers of steps, drawn at random; by default, for all.
+    # Short runs are quicker, and teach early answers.
+    prefixes: tuple[Count, ...] = ()
+    # The epochs before that starts. At first no spike may reach the readout in a short run.
+    warm_up: Annotated[int, Field(ge=0)] = 0
+    # The loss gains this times each layer's mean squared positive input in a step. A neuron spikes
+    # once a step at most, which the rule's one slope does not see.
+    restraint: Annotated[float, Field(ge=0)] = 0.0
+    loss: Literal["squared", "cross-entropy"] = "squared"
+
+
+class SlayerRecipe(Descent):
+    """CUBA layers, trained by lava-dl's SLAYER: strided convolutions, then dense layers."""
+
+    model: Literal["slayer"]
+    channels: tuple[Annotated[int, Field(ge=1, le=4096)], ...] = ()
+    hidden: tuple[Annotated[int, Field(ge=1, le=2**16)], ...] = (512,)
+    threshold: Annotated[float, Field(ge=1 / 64, le=1000)] = 1.25
+    current_decay: Annotated[float, Field(gt=0, le=1)] = 0.25
+    voltage_decay: Share = 0.03
+    delays: bool = False  # Whether the hidden dense layers learn delays.
+    # The share of steps in which the right output should spike, and the others.
+    rates: tuple[Share, Share] = (0.2, 0.03)
+
+
+AnyRecipe = Recipe | VggRecipe | SlayerRecipe
+_MODELS: dict[str, type[AnyRecipe]] = {"dcsnn": Recipe, "vgg7": VggRecipe, "slayer": SlayerRecipe}
+
+
+def named_recipes() -> dict[str, Path]:
+    """Those of the shipped networks, and those that ship alone."""
+    alone = {path.stem: path for path in Path(__file__).with_name("recipes").glob("*.toml")}
+    return {path.parent.name: path for path in SHIPPED.glob("*/recipe.toml")} | alone
+
+
+def load_recipe(source: AnyRecipe | PathLike, **changes: object) -> AnyRecipe:
+    """Read a TOML file, or a shipped recipe by its name. `changes` that are not None win."""
+    changes = {name: value for name, value in changes.items() if value is not None}
+    if isinstance(source, AnyRecipe):
+        return validated(type(source), source.model_dump() | changes)
+    named = named_recipes()
+    path = Path(source) if Path(source).is_file() else named.get(str(source), Path(source))
+    with read_toml(path, f"a TOML recipe, or one of {', '.join(sorted(named))}") as table:
+        if str(table.get("model")) not in _MODELS:
+            raise InputError(
+                f"model must be one of {', '.join(_MODELS)}; got {table.get('model')}."
+            )
+        return validated(_MODELS[table["model"]], table | changes)

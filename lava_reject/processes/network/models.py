@@ -21,11 +21,13 @@ class FastNetworkModel(PyLoihiProcessModel):
     s_in: PyInPort = LavaPyType(PyInPort.VEC_DENSE, np.int32, precision=24)
     v_out: PyOutPort = LavaPyType(PyOutPort.VEC_DENSE, np.int32, precision=24)
     s_out: PyOutPort = LavaPyType(PyOutPort.VEC_DENSE, np.int32, precision=24)
+    votes_out: PyOutPort = LavaPyType(PyOutPort.VEC_DENSE, np.int32, precision=24)
     decision_in: PyInPort = LavaPyType(PyInPort.VEC_DENSE, np.float64)
 
     def __init__(self, proc_params: Any) -> None:
         super().__init__(proc_params)
-        self.stepper = Stepper(Simulator(proc_params["network"]))
+        self.spiking = proc_params["network"].spiking
+        self.stepper = Stepper(Simulator(proc_params["network"]), tallied=self.spiking)
         self.clock = Clock(proc_params["network"].steps)
 
     def run_spk(self) -> None:
@@ -33,3 +35,5 @@ class FastNetworkModel(PyLoihiProcessModel):
         v, spikes = self.stepper.step(self.s_in.recv(), first=self.clock.step == 0)
         self.v_out.send(v)
         self.s_out.send(spikes)
+        if self.spiking:
+            self.votes_out.send(self.stepper.readout_spikes())

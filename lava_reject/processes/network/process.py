@@ -13,8 +13,9 @@ class FastNetwork(AbstractProcess):
     """Runs a network with the engine's kernels: no pipeline delay, and no blank steps.
 
     Each step it takes a flat frame at `s_in`, and sends the readout's potentials out of `v_out`
-    and the spikes that enter the last synapse out of `s_out`. It returns to rest after
-    `network.steps` steps, or when `decision_in` brings a decision.
+    and the spikes that enter the last synapse out of `s_out`. A spiking readout's own spikes leave
+    `votes_out`. It returns to rest after `network.steps` steps,
+    or when `decision_in` brings a decision.
     """
 
     def __init__(self, network: Network) -> None:
@@ -22,4 +23,5 @@ class FastNetwork(AbstractProcess):
         self.s_in = InPort(shape=(math.prod(network.input_shape),))
         self.v_out = OutPort(shape=(math.prod(network.shapes[-1]),))
         self.s_out = OutPort(shape=(math.prod(network.shapes[-2]),))
+        self.votes_out = OutPort(shape=self.v_out.shape)
         self.decision_in = InPort(shape=(len(DECISION_FIELDS),))

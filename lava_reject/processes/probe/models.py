@@ -12,7 +12,7 @@ from lava.magma.core.resources import CPU
 from lava.magma.core.sync.protocols.loihi_protocol import LoihiProtocol
 
 from lava_reject.processes.feedback import Clock, just_decided
-from lava_reject.processes.messages import HEADER
+from lava_reject.processes.messages import HEADER, message_parts
 from lava_reject.processes.probe.process import Probe
 
 
@@ -21,6 +21,7 @@ from lava_reject.processes.probe.process import Probe
 class ProbeModel(PyLoihiProcessModel):
     v_in: PyInPort = LavaPyType(PyInPort.VEC_DENSE, np.int32, precision=24)
     s_in: PyInPort = LavaPyType(PyInPort.VEC_DENSE, np.int32, precision=24)
+    votes_in: PyInPort = LavaPyType(PyInPort.VEC_DENSE, np.int32, precision=24)
     decision_in: PyInPort = LavaPyType(PyInPort.VEC_DENSE, np.float64)
     out: PyOutPort = LavaPyType(PyOutPort.VEC_DENSE, np.float64)
     features_out: PyOutPort = LavaPyType(PyOutPort.VEC_DENSE, np.int32)
@@ -32,6 +33,11 @@ class ProbeModel(PyLoihiProcessModel):
         self.counts = np.zeros(max(self.spec.features, 1), np.int32)
         # Spikes reach the probe before the potentials that they cause.
         self.waiting = deque([self.counts.copy()] * proc_params["lead"])
+        readout = self.summariser.readout
+        self.neuron_classes = np.repeat(readout.classes, readout.sites)
+        self.votes = np.zeros(self.spec.classes)
+        self.voting: deque[Any] = deque([self.votes.copy()] * proc_params["lag"])
+        self.parts = message_parts(self.spec)
 
     def run_spk(self) -> None:
         clock, spec = self.clock, self.spec
@@ -39,10 +45,16 @@ class ProbeModel(PyLoihiProcessModel):
         v = self.v_in.recv()
         active = 0 <= clock.step < spec.steps
         message = np.zeros(self.out.shape)
+        potentials, top, votes = self.parts
+        if spec.spiking:
+            spikes = self.votes_in.recv() != 0
+            self.voting.append(np.bincount(self.neuron_classes, spikes, spec.classes))
+            self.votes = self.voting.popleft() + (self.votes if clock.step else 0)
         if active:
             message[:HEADER] = 1, clock.sample, clock.step
-            end = HEADER + spec.classes
-            self.summariser.fill(v, message[HEADER:end], message[end:])
+            self.summariser.fill(v, message[potentials], message[top])
+            if spec.spiking:
+                message[votes] = self.votes
         self.out.send(message)
         if spec.features:
             self.waiting.append(self.s_in.recv())

@@ -15,7 +15,7 @@ from lava_reject.errors import InputError
 from lava_reject.network import Network
 from lava_reject.network.network import check_classes
 from lava_reject.network.synapses import Shape
-from lava_reject.processes.messages import DECISION_FIELDS, HEADER
+from lava_reject.processes.messages import DECISION_FIELDS, message_parts
 from lava_reject.processes.reader.process import StateReader
 
 
@@ -29,6 +29,8 @@ class Probe(AbstractProcess):
     Potentials come from `watch`, or flat at `v_in`. For a score that uses features, give their
     number and connect the spikes that enter the last synapse to `s_in`. Their counts leave
     `features_out` once a sample, at its last step.
+
+    Where the label is `spiking`, connect the output neurons' flat spikes to `votes_in`.
     """
 
     def __init__(
@@ -41,6 +43,7 @@ class Probe(AbstractProcess):
         delay: int = 0,
         features: int = 0,
         fingerprint: str | None = None,
+        spiking: bool = False,
     ) -> None:
         check_integer("steps", steps, 1)
         check_integer("interval", interval or steps, steps)
@@ -48,13 +51,16 @@ class Probe(AbstractProcess):
         check_integer("features", features, 0)
         channels = np.arange(shape[0]) if classes is None else np.asarray(classes)
         summariser = Summariser(shape, check_classes(channels, shape[0]))
-        self.spec = replace(summariser.readout.spec(steps, features), fingerprint=fingerprint)
-        timing = {"interval": interval or steps, "delay": delay, "lead": min(delay, 1)}
+        self.spec = replace(
+            summariser.readout.spec(steps, features, spiking), fingerprint=fingerprint
+        )
+        timing = {"interval": interval or steps, "delay": delay, "lead": min(delay, 1), "lag": 0}
         super().__init__(spec=self.spec, summariser=summariser, **timing)
         self.v_in = InPort(shape=(math.prod(shape),))
         self.s_in = InPort(shape=(max(features, 1),))
+        self.votes_in = InPort(shape=self.v_in.shape)
         self.decision_in = InPort(shape=(len(DECISION_FIELDS),))
-        self.out = OutPort(shape=(HEADER + self.spec.classes + self.spec.ranks,))
+        self.out = OutPort(shape=(message_parts(self.spec)[-1].stop,))
         self.features_out = OutPort(shape=self.s_in.shape)
 
     @classmethod
@@ -70,6 +76,7 @@ class Probe(AbstractProcess):
             delay=delay,
             features=math.prod(network.shapes[-2]) if features else 0,
             fingerprint=network.fingerprint,
+            spiking=network.spiking,
         )
 
     @property
@@ -87,6 +94,6 @@ class Probe(AbstractProcess):
         reader = StateReader(v.shape)
         reader.state.connect_var(v)
         (reader.out.transpose(axes) if axes else reader.out).flatten().connect(self.v_in)
-        for name in ("delay", "lead"):
+        for name in ("delay", "lead", "lag"):
             self.proc_params.overwrite(name, self.proc_params[name] + 1)
         return reader

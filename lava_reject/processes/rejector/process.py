@@ -21,6 +21,7 @@ class Rejector(AbstractProcess):
         self.inp = InPort(shape=probe.out.shape)
         self.features_in = InPort(shape=probe.features_out.shape)
         self.decision_out = OutPort(shape=(len(DECISION_FIELDS),))
+        self.latency = probe.latency
         self._probe = [probe]  # In a list, or Lava would take the probe for a sub-process.
 
     def _post_init(self) -> None:

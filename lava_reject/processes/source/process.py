@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 from lava.magma.core.process.ports.ports import InPort, OutPort
 from lava.magma.core.process.process import AbstractProcess
 
@@ -15,16 +14,24 @@ class Source(AbstractProcess):
     """Encodes `inputs` and sends one flat frame a step out of `s_out`; then zeros.
 
     With an `interval`, a sample starts every so many steps, and the steps past its last are
-    blank. Without one, each sample follows the last at once.
+    blank. Without one, each sample follows the last at once. `prepared` inputs are what
+    `Network.prepare` returned.
 
     Connect a rejector's `decision_out` to `decision_in`, and a decided sample stops: its input
     goes quiet, or, without an interval, the next sample starts.
     """
 
-    def __init__(self, network: Network, inputs: Array, *, interval: int | None = None) -> None:
+    def __init__(
+        self,
+        network: Network,
+        inputs: Array,
+        *,
+        interval: int | None = None,
+        prepared: bool = False,
+    ) -> None:
         if interval is not None:
             check_integer("interval", interval, network.steps)
-        prepared = network.prepare(np.asarray(inputs))
-        super().__init__(network=network, inputs=prepared, interval=interval)
+        inputs = inputs if prepared else network.prepare(inputs)
+        super().__init__(network=network, inputs=inputs, interval=interval)
         self.s_out = OutPort(shape=(math.prod(network.input_shape),))
         self.decision_in = InPort(shape=(len(DECISION_FIELDS),))

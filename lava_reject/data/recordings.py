@@ -1,0 +1,89 @@
+"""Event recordings that are not framed yet: that waits for the network."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lava_reject.arrays import Array
+from lava_reject.data.dataset import Dataset
+from lava_reject.data.event_files import read_events
+from lava_reject.data.events import Events, Size, to_frames
+from lava_reject.data.lazy_frames import LazyFrames
+from lava_reject.errors import InputError
+from lava_reject.parallel import in_threads
+
+
+@dataclass(frozen=True, eq=False)
+class Recordings:
+    """`read` gives the events of a row, and `names` says what to call each row in an error."""
+
+    read: Callable[[int], Events]
+    names: Sequence[object]
+    labels: Array | None = None
+    groups: Array | None = None
+    class_names: tuple[str, ...] | None = None
+
+    @classmethod
+    def of_files(cls, paths: Sequence[Path], *known: Any) -> "Recordings":
+        return cls(lambda row: read_events(paths[row]), paths, *known)
+
+    @classmethod
+    def of_tonic(cls, dataset: Any) -> "Recordings":
+        """In the order of the file names, which tonic's own does not always follow."""
+        order, files = np.arange(len(dataset)), getattr(dataset, "data", [])
+        if len(files) == len(order) and isinstance(files[0], str):
+            order = np.argsort(files)
+        labels = np.asarray(getattr(dataset, "targets", ()))
+        if len(labels) != len(order) or getattr(dataset, "target_transform", None):
+            labels = np.array([dataset[row][1] for row in range(len(order))])
+        width, height, _ = dataset.sensor_size
+        users = getattr(dataset, "users", None)
+        return cls(
+            lambda row: Events.of(dataset[int(order[row])][0], (height, width)),
+            [f"Sample {row}" for row in order],
+            labels[order],
+            None if users is None else np.asarray(users)[order],
+        )
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def sensor(self) -> Size | None:
+        return self.read(0).sensor
+
+    def steps_of(self, dt: float) -> int:
+        """How many steps of `dt` seconds the longest recording takes."""
+        longest = max(in_threads(lambda row: self.read(row).duration, range(len(self))))
+        return max(1, math.ceil(longest / (dt * 1e6) - 1e-9))
+
+    def framed(self, shape: tuple[int, ...], steps: int, dt: float | None = None) -> Dataset:
+        """Frames for a network's input of `shape`, made as they are read. See `to_frames`."""
+        image = self._image_shape(shape)
+
+        def make(row: int) -> Array:
+            events = self.read(row)
+            try:
+                return to_frames(events, image, steps, dt)
+            except InputError as error:
+                raise InputError(f"{self.names[row]}: {error}") from None
+
+        make(0)
+        frames: Any = LazyFrames(make, np.arange(len(self)), (steps, *shape))
+        return Dataset(frames, self.labels, self.groups, class_names=self.class_names)
+
+    def _image_shape(self, shape: tuple[int, ...]) -> tuple[int, int, int]:
+        """A flat input is taken as (polarity, y, x), at the finest blocks that give its size."""
+        if len(shape) == 3 and min(shape[1:]) > 1:
+            return shape[0], shape[1], shape[2]
+        size = math.prod(shape)
+        height, width = self.sensor or (math.isqrt(size // 2),) * 2
+        for block in range(1, min(height, width) + 1):
+            for channels in (2, 1):
+                if channels * (height // block) * (width // block) == size:
+                    return channels, height // block, width // block
+        raise InputError(f"A sensor of 2 x {height} x {width} cannot give {size:,} inputs.")
