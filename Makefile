@@ -4,6 +4,7 @@
 BIN := .venv/bin
 # These two variables slow NumPy down where they are set, which would flatter us.
 TIMED := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
+FOLDER = $(or $(DATA),$(error Set DATA to the folder that docs/results.md describes))
 
 setup: .venv/dev
 
@@ -33,10 +34,10 @@ install-check: .venv/ready
 	scripts/check-install.sh
 
 bench: .venv/bench
-	$(TIMED) $(BIN)/python benchmarks/speed.py $(or $(MNIST),$(error Set MNIST to a folder with the four idx files))
+	$(TIMED) $(BIN)/python benchmarks/speed.py $(FOLDER)
 
 quality: .venv/ready
-	$(BIN)/python benchmarks/quality.py $(or $(MNIST),$(error Set MNIST to a folder with the four idx files)) $(OUTPUTS)
+	$(BIN)/python benchmarks/quality.py $(FOLDER)
 
 guarantee: .venv/bench
 	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/guarantee.py

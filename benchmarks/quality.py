@@ -1,8 +1,8 @@
 """How well the scores rank, and how much a certified policy answers.
 
-    make quality MNIST=FOLDER [OUTPUTS=FOLDER]
+    make quality DATA=FOLDER
 
-OUTPUTS holds ordinary classifiers' probabilities as NAME_pyx.npy, beside NAME_original_labels.npy.
+docs/results.md says what FOLDER holds.
 """
 
 import sys
@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 import lava_reject as lr
-from lava_reject.api.demonstration import PAPER_SCORES
 
 SHUFFLES = 20
 
@@ -26,11 +25,6 @@ def ranking(logs):
     best = (min(r.aurc for name, r in s.items() if name != "auto") for s in results.values())
     ratios = (f"{s['auto'].aurc / b:.2f}" for s, b in zip(results.values(), best, strict=True))
     print(f"| `auto` over the best | {' | '.join(ratios)} |\n")
-    scores = next(iter(results.values()))
-    for names in (PAPER_SCORES, ("margin", "pnorm")):
-        ratio = min(scores[name].aurc for name in names) / scores["auto"].aurc
-        print(f"auto's AURC is {ratio:.2f}x lower than the best of {', '.join(names)}.")
-    print(f"auto's RC area is {1000 * scores['auto'].rc_area:.3f}e-3.", flush=True)
 
 
 def certified(title, log, **options):
@@ -60,27 +54,44 @@ def certified(title, log, **options):
     )
 
 
-def main(mnist, outputs=None):
-    with tempfile.TemporaryDirectory() as name:
-        test, train = (
-            lr.ProbeLog.open(lr.record("dcsnn-mnist", f"{mnist}:{split}", Path(name, split)).log)
-            for split in ("test", "train")
+def logs_of(data, folder):
+    """Each network's test log, and its training log as the reference."""
+    digits = [f"{data}/mnist:{split}" for split in ("test", "train")]
+    events = [data / f"nmnist/{split}-frames.npz" for split in ("test", "train")]
+    slayer = data / "networks/mnist-slayer.net"
+    for title, network, splits, readout in (
+        ("`dcsnn-mnist`", "dcsnn-mnist", digits, None),
+        ("`mnist-slayer.net`, integrator", slayer, digits, "integrator"),
+        ("`mnist-slayer.net`, spikes", slayer, digits, "spikes"),
+        ("`vgg7-nmnist`", "vgg7-nmnist", events, None),
+    ):
+        made = (
+            lr.record(network, split, folder / f"{title}{number}.h5", readout=readout)
+            for number, split in enumerate(splits)
         )
-        logs = {"DCSNN, with reference": (test, train), "DCSNN, without": (test, None)}
-        for path in sorted(Path(outputs).glob("*_pyx.npy")) if outputs else ():
+        yield title, tuple(lr.ProbeLog.open(recording.log) for recording in made)
+
+
+def main(data):
+    with tempfile.TemporaryDirectory() as name:
+        networks = dict(logs_of(Path(data), Path(name)))
+        dcsnn = networks["`dcsnn-mnist`"][0]
+        logs = {**networks, "`dcsnn-mnist`, no reference": (dcsnn, None)}
+        for path in sorted(Path(data).glob("outputs/*_pyx.npy")):
             labels = np.load(str(path).replace("_pyx", "_original_labels"))
             potentials = np.log(np.load(path).clip(min=np.finfo(np.float64).tiny))
-            logs[f"{path.name.split('_')[0]} outputs"] = (
-                lr.ProbeLog.from_arrays(potentials, labels),
-                None,
-            )
+            log = lr.ProbeLog.from_arrays(potentials, labels)
+            logs[f"{path.name.split('_')[0]} outputs"] = log, None
         ranking(logs)
-        print("\n| Policy | Coverage | Risk | Steps | Operations saved |\n|---|---|---|---|---|")
-        for score in ("softmax", "margin"):
-            certified(f"`{score}`", test, score=score)
-        for title, reference in (("`auto`", None), ("`auto`, with reference", train)):
-            certified(title, test, reference=reference)
-            certified(f"{title}, early exit", test, reference=reference, early_exit=True)
+        print(
+            "| Network | Policy | Coverage | Risk | Steps | Operations saved |\n" + "|---" * 6 + "|"
+        )
+        for title, (test, train) in networks.items():
+            certified(f"{title} | `softmax`", test, score="softmax")
+            certified(f"{title} | `auto`", test, reference=train)
+            certified(f"{title} | `auto`, early exit", test, reference=train, early_exit=True)
+        for policy, early in (("`auto`", False), ("`auto`, early exit", True)):
+            certified(f"`dcsnn-mnist`, no reference | {policy}", dcsnn, early_exit=early)
 
 
 if __name__ == "__main__":

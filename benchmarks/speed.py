@@ -1,8 +1,8 @@
 """Speed, as ratios to peers that are timed in the same run.
 
-    make bench MNIST=FOLDER
+    make bench DATA=FOLDER
 
-FOLDER holds MNIST's four idx files. Each time is the best of a few turns, taken in alternation.
+docs/results.md says what FOLDER holds.
 """
 
 import json
@@ -12,9 +12,11 @@ import tempfile
 import time
 from pathlib import Path
 
+import imported
 import nevergrad
 import numpy as np
 from threadpoolctl import threadpool_limits
+from timing import best, heading, live_rate, seconds, show, show_rates
 from torch_dcsnn import TorchDcsnn
 
 import lava_reject as lr
@@ -23,27 +25,6 @@ from lava_reject.scores.fused import Fused
 from lava_reject.scores.neighbours.reference import with_reference
 from lava_reject.scores.ranks import Changes, RankFilter
 from lava_reject.training import rstdp
-
-
-def seconds(function):
-    start = time.perf_counter()
-    function()
-    return time.perf_counter() - start
-
-
-def best(*measurements, turns=3, pick=max):
-    return [
-        pick(values)
-        for values in zip(*([m() for m in measurements] for _ in range(turns)), strict=True)
-    ]
-
-
-def show(job, ours, peer, ratio, target):
-    print(f"| {job} | {ours} | {peer} | {ratio} | {target} |", flush=True)
-
-
-def show_rates(job, ours, peer, name, target):
-    show(job, f"{ours:,.0f}/s", f"{name}: {peer:,.2f}/s", f"{ours / peer:,.0f}x", target)
 
 
 def recording(network, test, folder):
@@ -135,18 +116,6 @@ def fitting(folder):
     )
 
 
-def live_rate(network, data, policy):
-    """Samples a second between the first decision and the last, so without start-up."""
-    arrivals = []
-    lr.run(
-        network,
-        data,
-        policy,
-        on_decisions=lambda batch: arrivals.append((time.perf_counter(), len(batch))),
-    )
-    return sum(count for _, count in arrivals[1:]) / (arrivals[-1][0] - arrivals[0][0])
-
-
 def lava(network, test, folder):
     def probe_rate(target, count):
         return (
@@ -205,10 +174,10 @@ def footprint(train, test, folder):
     )
 
 
-def main(mnist):
+def main(data):
     network = lr.load_network("dcsnn-mnist")
-    train, test = (lr.load_data(mnist, split=split) for split in ("train", "test"))
-    print("| Job | Ours | Peer | Ratio | Target |\n|---|---|---|---|---|")
+    train, test = (lr.load_data(Path(data, "mnist"), split=split) for split in ("train", "test"))
+    heading()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         recording(network, test, folder)
@@ -217,6 +186,7 @@ def main(mnist):
         fitting(folder)
         lava(network, test, folder)
         footprint(train, test, folder)
+    imported.main(data)
 
 
 if __name__ == "__main__":

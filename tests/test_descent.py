@@ -146,7 +146,8 @@ def test_slayer_trains_to_a_net_file_that_netx_loads(tmp_path):
 
     network = lr.train("conv.toml", digits, "folder", rows=":200").network
     assert network.shapes == ((1, 28, 28), (3, 14, 14), (12,), (10,))
-    assert lr.load_network("folder").fingerprint == lr.load_network("folder/network.net").fingerprint
+    for path in ("folder", "folder/network.net"):
+        assert lr.load_network(path).fingerprint == network.fingerprint
     from lava.lib.dl import netx
     assert [len(netx.hdf5.Network(path)) for path in ("a.net", "folder/network.net")] == [2, 3]
     """

@@ -61,7 +61,7 @@ def test_the_usual_scales_and_shapes_give_the_same_input(digits, encoder):
 
 
 def test_normalised_pixels_are_no_rates():
-    with pytest.raises(lr.InputError, match="from 0 to 1, or 0 to 255; found -0.4"):
+    with pytest.raises(lr.InputError, match=r"from 0 to 1, or 0 to 255; found -0\.4"):
         frames(RateEncoder(), np.array([[-0.4, 2.8]]), 3)
 
 

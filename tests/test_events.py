@@ -196,7 +196,7 @@ def test_nothing_downloads_unasked(raw_nmnist, tmp_path, monkeypatch):
 
 def test_events_outside_the_sensor_are_refused(tmp_path):
     np.save(tmp_path / "a.npy", np.array([(0, 9, 0, True)], DTYPE))
-    with pytest.raises(lr.InputError, match="a.npy: x must be from 0 to 3; found 9"):
+    with pytest.raises(lr.InputError, match=r"a\.npy: x must be from 0 to 3; found 9"):
         lr.load_data(tmp_path / "a.npy").framed((2, 4, 4), 3)
 
 

@@ -250,7 +250,11 @@ def test_the_data_settles_steps_and_an_ambiguous_input_size(tmp_path):
 
 
 def test_reading_needs_no_torch(tmp_path):
-    script = "import sys, lava_reject as lr; lr.load_network(sys.argv[1]); print({'torch', 'lava'} & set(sys.modules))"
+    script = """
+    import sys, lava_reject as lr
+    lr.load_network(sys.argv[1])
+    print({"torch", "lava"} & set(sys.modules))
+    """
     assert python(script, write(tmp_path / "a.net", dense(EYE))).stdout == "set()\n"
 
 

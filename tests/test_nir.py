@@ -1,5 +1,7 @@
 """NIR graphs against plain float versions, Sinabs's network, and snnTorch."""
 
+import itertools
+
 import nir
 import numpy as np
 import pytest
@@ -19,7 +21,7 @@ def graph(shape, *nodes, more=(), **others):
     names = ["in", *map(str, range(len(nodes))), "out"]
     ends = nir.Input(np.array(shape)), nir.Output(np.array([1]))
     named = dict(zip(names, (ends[0], *nodes, ends[1]), strict=True))
-    edges = [*zip(names, names[1:], strict=False), *more]
+    edges = [*itertools.pairwise(names), *more]
     return nir.NIRGraph(named | others, edges, type_check=False)
 
 

@@ -30,6 +30,7 @@ STAGE = np.dtype(
             "start",  # Its slots are start to stop.
             "stop",
             "kind",
+            "dense",
             "moved",  # Add this to a source's slot to find its row of `fanout`.
             "last",  # It is the readout.
             "graded",
@@ -157,6 +158,7 @@ def with_weights(program: Program, network: Network) -> Program:
         spare = 8 * isinstance(synapse, Conv)  # Lava's Conv keeps 24 bits.
         stage["left"], stage["right"] = max(exponent, 0) + spare + shift, max(-exponent, 0) + spare
         stage["kind"] = RUNS if isinstance(synapse, Conv | Dense) else SPARSE
+        stage["dense"] = isinstance(synapse, Dense)
         if part.layer is None:
             continue
         stage["vth"] = part.layer.neuron.vth

@@ -24,7 +24,7 @@ from lava_reject.engine.routing import hold, route
 from lava_reject.engine.state import State, at
 from lava_reject.engine.synapses import deliver, pool
 from lava_reject.engine.wiring import grid, slots
-from lava_reject.jit import kernel
+from lava_reject.jit import inner, kernel
 from lava_reject.logs.traces import Traces, TraceSpec
 from lava_reject.network import Network, Spikes
 from lava_reject.network.sources import setup_of
@@ -225,47 +225,61 @@ def _advance(
 ) -> None:
     """Take each of `samples` through steps `start` to `stop`, from rest if `fresh`."""
     for sample in samples:
-        memory = sample % len(state.v)
         if fresh:
-            reset(program, state, memory)
-        counts, first_spikes = output.features[sample], output.first_spikes[sample]
-        top, votes = output.top_neurons[sample], output.spike_counts[sample]
-        tallies = output.tallies[sample]
-        for step in range(start, stop):
-            events = slice(inputs.starts[sample, step], inputs.starts[sample, step + 1])
-            fired = operations = probed = 0
-            for number in range(len(program.stages)):
-                stage = program.stages[number]
-                spikes, values = inputs.lines[events], inputs.values[:0]
-                if stage.kind in (POOLED, ANY_SPIKE):
-                    operations += pool(program, state, stage, fired)
-                elif stage.kind != COPIED:
-                    if number:
-                        spikes = state.spikes[: list_spikes(state, fired)]
-                    elif stage.graded:
-                        values = inputs.values[events]
-                    operations += deliver(program, state, stage, memory, spikes, values)
-                if stage.last:
-                    probed = stage.start + stage.twin
-                    for slot in spikes:
-                        neuron = at(program.neurons[at(slot)])
-                        counts[neuron] += 1
-                        if len(first_spikes):
-                            first_spikes[neuron] = min(first_spikes[neuron], step)
-                if stage.holds:
-                    hold(state, stage, memory)
-                    continue
-                if stage.routed:
-                    route(program, state, stage, memory)
-                fired = fire(program, state, stage, memory)
-                if len(tallies):
-                    tally(state, fired, tallies)
-                if stage.twin:
-                    for label in range(votes.shape[1] if step else 0):
-                        votes[step, label] = votes[step - 1, label]
-                    count_votes(readout, state.fired[:fired], stage.start, votes[step])
-            state.clock[memory] += 1
-            output.operations[sample, step] = operations
-            earlier = top[step - 1] if step else top[0][:0]
-            v = state.v[memory][probed:]
-            summarise(readout, v, output.potentials[sample, step], top[step], earlier)
+            reset(program, state, sample % len(state.v))
+        _take_steps(program, state, readout, inputs, sample, start, stop, output)
+
+
+@inner
+def _take_steps(
+    program: Program,
+    state: State,
+    readout: Readout,
+    inputs: Spikes,
+    sample: int,
+    start: int,
+    stop: int,
+    output: _Output,
+) -> None:
+    memory = sample % len(state.v)
+    counts, first_spikes = output.features[sample], output.first_spikes[sample]
+    top, votes = output.top_neurons[sample], output.spike_counts[sample]
+    tallies = output.tallies[sample]
+    for step in range(start, stop):
+        events = slice(inputs.starts[sample, step], inputs.starts[sample, step + 1])
+        fired = operations = probed = 0
+        for number in range(len(program.stages)):
+            stage = program.stages[number]
+            spikes, values = inputs.lines[events], inputs.values[:0]
+            if stage.kind in (POOLED, ANY_SPIKE):
+                operations += pool(program, state, stage, fired)
+            elif stage.kind != COPIED:
+                if number:
+                    spikes = state.spikes[: list_spikes(state, fired)]
+                elif stage.graded:
+                    values = inputs.values[events]
+                operations += deliver(program, state, stage, memory, spikes, values)
+            if stage.last:
+                probed = stage.start + stage.twin
+                for slot in spikes:
+                    neuron = at(program.neurons[at(slot)])
+                    counts[neuron] += 1
+                    if len(first_spikes):
+                        first_spikes[neuron] = min(first_spikes[neuron], step)
+            if stage.holds:
+                hold(state, stage, memory)
+                continue
+            if stage.routed:
+                route(program, state, stage, memory)
+            fired = fire(program, state, stage, memory)
+            if len(tallies):
+                tally(state, fired, tallies)
+            if stage.twin:
+                for label in range(votes.shape[1] if step else 0):
+                    votes[step, label] = votes[step - 1, label]
+                count_votes(readout, state.fired[:fired], stage.start, votes[step])
+        state.clock[memory] += 1
+        output.operations[sample, step] = operations
+        earlier = top[step - 1] if step else top[0][:0]
+        v = state.v[memory][probed:]
+        summarise(readout, v, output.potentials[sample, step], top[step], earlier)

@@ -37,15 +37,18 @@ def deliver(
         # Spikes from one site reach the same slots, so their weights are summed in registers.
         source, head = at(spikes[at(event)] + moved), event
         first, end, row = fanout[source, 0], fanout[source, 1], fanout[source, 2]
-        event += 1
-        others = 0
-        while event < len(spikes) and others < GROUP - 1:
+        event, limit = event + 1, min(event + GROUP, len(spikes))
+        if stage.dense:  # There is only one site.
+            for number in range(at(event), at(limit)):
+                rows[number - at(event)] = fanout[at(spikes[number] + moved), 2]
+            event = limit
+        while event < limit:
             other = at(spikes[at(event)] + moved)
             if fanout[other, 0] != first or fanout[other, 1] != end:
                 break
-            rows[at(others)] = fanout[other, 2]
-            others += 1
+            rows[at(event - head - 1)] = fanout[other, 2]
             event += 1
+        others = event - head - 1
         operations += (others + 1) * fanout[source, 3]
         base = (others + 1) * offset
         if graded and not _all_one(values[head:event]):

@@ -33,7 +33,7 @@ class EarlyExit:
 
     @cached_property
     def bars(self) -> tuple[Array, Array]:
-        """For each step but the last: the safety that answers, and the hope that goes on waiting."""
+        """For each step but the last: the safety that answers, and the hope that waits on."""
         youth = np.arange(1, len(self.safety) + 2) ** -0.5
         youth = youth[:-1] - youth[-1]
         return self.answer_at + self.caution * youth, self.reject_under - self.patience * youth

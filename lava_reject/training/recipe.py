@@ -122,11 +122,11 @@ class SlayerRecipe(Descent):
     channels: tuple[Annotated[int, Field(ge=1, le=4096)], ...] = ()
     hidden: tuple[Annotated[int, Field(ge=1, le=2**16)], ...] = (512,)
     threshold: Annotated[float, Field(ge=1 / 64, le=1000)] = 1.25
-    current_decay: Annotated[float, Field(gt=0, le=1)] = 0.25
-    voltage_decay: Share = 0.03
+    current_decay: Annotated[float, Field(gt=0, le=1)] = 1.0
+    voltage_decay: Share = 0.1
     delays: bool = False  # Whether the hidden dense layers learn delays.
     # The share of steps in which the right output should spike, and the others.
-    rates: tuple[Share, Share] = (0.2, 0.03)
+    rates: tuple[Share, Share] = (0.5, 0.05)
 
 
 AnyRecipe = Recipe | VggRecipe | SlayerRecipe

@@ -1,5 +1,6 @@
 """CUBA networks, trained by lava-dl's SLAYER and exported as NetX files."""
 
+import contextlib
 import itertools
 import math
 import multiprocessing
@@ -20,7 +21,8 @@ from lava_reject.training.recipe import SlayerRecipe
 _method = multiprocessing.get_start_method(allow_none=True)
 multiprocessing.set_start_method(None, force=True)
 try:
-    from lava.lib.dl import slayer
+    with contextlib.redirect_stdout(None):  # It warns of a data set toolbox that we do not use.
+        from lava.lib.dl import slayer
 finally:
     multiprocessing.set_start_method(_method, force=True)
 
