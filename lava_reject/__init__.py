@@ -6,6 +6,7 @@ __getattr__, __all__ = lazy_exports(
     __name__,
     {
         "calibrate": "api.calibration",
+        "check": "api.checking",
         "compare": "api.comparison",
         "demo": "api.demonstration",
         "evaluate": "api.evaluation",

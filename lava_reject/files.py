@@ -24,6 +24,12 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lava-reject"
 
 
+def shipped_folder(name: str) -> Path:
+    """A wheel carries it inside the package; a checkout has it beside the package."""
+    package = Path(__file__).parent
+    return (package if (package / name).is_dir() else package.parent) / name
+
+
 def check_output(path: PathLike, *inputs: object) -> None:
     """Refuse, before any work is done, to write over a folder or over one of the `inputs`."""
     path = Path(path)

@@ -134,3 +134,11 @@ def test_help_imports_nothing_heavy():
         "import sys, lava_reject.cli; print({'numpy', 'numba', 'h5py'} & set(sys.modules))"
     )
     assert result.stdout == "set()\n"
+
+
+def test_check(cli, tmp_path):
+    result = cli("check net --target oheo-gulch --data data.npz --json")
+    assert (result["fits"], result["cores"]) == (True, 2)
+    (tmp_path / "small.toml").write_text('extends = "oheo-gulch"\n[limits]\ncores_per_chip = 1')
+    assert "FAILURE: Layer 1 takes 1 of the 2 cores" in cli("check net --target small.toml", 1)
+    assert "fast equals fast" in cli("check net --target fast --self-test")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lava_reject.api.targets import Job
+from lava_reject.api.job import Job
 from lava_reject.arrays import Array, check_integer
 from lava_reject.network.matrices import MAX_SYNAPSES
 from lava_reject.network.quantise import Rounding

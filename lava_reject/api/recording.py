@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
+from lava_reject.api.job import Job
 from lava_reject.api.quantisation import Quantisation, quantisation
-from lava_reject.api.targets import Job
 from lava_reject.arrays import Array, check_integer
 from lava_reject.choices import Setup
 from lava_reject.data import Data
 from lava_reject.defaults import TIMEOUT
 from lava_reject.files import PathLike, check_output
+from lava_reject.hardware.target import Target, load_target
 from lava_reject.logs import Traces
 from lava_reject.logs.writer import write_log
 from lava_reject.network import Network
@@ -44,7 +45,7 @@ def record(
     data: Data,
     output: PathLike,
     *,
-    target: str = "fast",
+    target: Target | PathLike = "fast",
     rows: slice | str | None = None,
     encoder: str | None = None,
     steps: int | None = None,
@@ -63,12 +64,13 @@ def record(
     """
     check_output(output, network, data)
     check_integer("float_rows", float_rows or 0, 0)
-    job = Job.of(network, data, target, rows, download, Setup.of(encoder, steps, dt, readout, seed))
+    target = load_target(target)
+    job = Job.of(network, data, rows, download, Setup.of(encoder, steps, dt, readout, seed))
     spec, data = job.simulator.spec, job.data
     predicted = np.zeros(len(data), np.int32)
     with _batches(job, target, timeout) as batches, progress("Recording", len(data)) as advance:
         start = time.perf_counter()
-        with write_log(output, spec, target, data.first_row, data.class_names) as log:
+        with write_log(output, spec, target.name, data.first_row, data.class_names) as log:
             for traces, ids, trained_on in batches:
                 span = slice(log.samples, log.samples + len(traces))
                 labels, groups = (
@@ -89,7 +91,7 @@ def record(
 
 
 @contextmanager
-def _batches(job: Job, target: str, timeout: float) -> Iterator[Iterator[Identified]]:
+def _batches(job: Job, target: Target, timeout: float) -> Iterator[Iterator[Identified]]:
     def simulate(rows: slice) -> Identified:
         inputs = np.asarray(job.inputs[rows])
         return job.simulator.simulate(inputs), *job.identify(inputs)
@@ -99,7 +101,7 @@ def _batches(job: Job, target: str, timeout: float) -> Iterator[Iterator[Identif
         for traces in batches:
             yield traces, *job.identify(job.inputs[done : (done := done + len(traces))])
 
-    if target == "fast":
+    if target.runs == "engine":
         with closing(in_threads(simulate, job.simulator.batches(len(job.inputs)))) as batches:
             yield batches
     else:

@@ -5,11 +5,12 @@ from contextlib import closing
 from typing import Any
 
 from lava_reject.api.evaluation import Evaluation
-from lava_reject.api.targets import Job
+from lava_reject.api.job import Job
 from lava_reject.choices import Setup
 from lava_reject.data import Data
 from lava_reject.defaults import TIMEOUT
 from lava_reject.files import PathLike, check_output
+from lava_reject.hardware.target import Target, load_target
 from lava_reject.logs.identity import Identity
 from lava_reject.network import Network
 from lava_reject.parallel import in_threads
@@ -23,7 +24,7 @@ def run(
     data: Data,
     policy: Policy | PathLike,
     *,
-    target: str = "lava-cpu",
+    target: Target | PathLike = "lava-cpu",
     rows: slice | str | None = None,
     decisions: PathLike | None = None,
     on_decisions: Callable[[Decisions], None] | None = None,
@@ -44,12 +45,11 @@ def run(
     if decisions is not None:
         check_output(decisions, network, data, policy)
     policy = Policy.load(policy)
-    job = Job.of(
-        network, data, target, rows, download, Setup.of(encoder, dt=dt, seed=seed), policy.spec
-    )
+    target = load_target(target)
+    job = Job.of(network, data, rows, download, Setup.of(encoder, dt=dt, seed=seed), policy.spec)
     policy.check(job.simulator.spec)
     source: Any
-    if target == "fast":
+    if target.runs == "engine":
         source = closing(_decide_fast(job, policy))
     else:
         from lava_reject.processes import runner

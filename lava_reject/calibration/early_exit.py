@@ -116,7 +116,7 @@ def _search(cost: Callable[[_Rule], float], odds: float) -> _Rule:
         [-np.inf, *np.arange(-5.0, 3)],
         *[(0.0, 2.0, 4.0)] * 2,
     )
-    best: Any = min(grid, key=cost)
+    best: Any = min(list[Any](grid), key=cost)
     for size in (0.5, 0.25, 0.125):
         moves = np.array(list(itertools.product((0, -size, size), repeat=4))) * (1, 1, 2, 2)
         while (moved := min(map(tuple, (moves + best).tolist()), key=cost)) != best:

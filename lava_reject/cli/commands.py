@@ -194,6 +194,43 @@ def run(
 
 
 @app.command()
+def check(
+    network: o.NetworkName,
+    target: o.Target,
+    data: Annotated[
+        str | None, Option("--data", metavar="DATA", help="Measure overflow on this data.")
+    ] = None,
+    rows: o.Rows = None,
+    policy: Annotated[Path | None, Option(help="Count only the traffic that it needs.")] = None,
+    self_test: Annotated[
+        bool, Option("--self-test", help="Run a few samples there, and compare with fast.")
+    ] = False,
+    netx: Annotated[
+        bool, Option("--netx", help="Self-test lava-dl's own loading of a .net file instead.")
+    ] = False,
+    samples: Annotated[int, Option(help="For the self-test.")] = defaults.SELF_TEST_SAMPLES,
+    deadline: Annotated[
+        float | None, Option(help="Seconds for the self-test: 300, plus a board's wait.")
+    ] = None,
+    encoder: o.Encoder = None,
+    steps: o.Steps = None,
+    dt: o.Dt = None,
+    readout: o.Readout = None,
+    seed: o.EncoderSeed = None,
+    download: o.Download = False,
+    as_json: o.Json = False,
+) -> None:
+    """Estimate whether a network fits a target. Exits with 1 if not, or if the self-test fails."""
+    result = _perform(
+        "check", as_json, text.check, network, target, data=data, rows=rows, policy=policy,
+        self_test=self_test, netx=netx, samples=samples, deadline=deadline, encoder=encoder,
+        steps=steps, dt=dt, readout=readout, seed=seed, download=download,
+    )  # fmt: skip
+    if not result.fits or (result.self_test and not result.self_test.passed):
+        raise Exit(1)
+
+
+@app.command()
 def train(
     recipe: Annotated[
         str,

@@ -25,7 +25,12 @@ Log = Annotated[
     Path, Argument(metavar="LOG", help="A probe log, or an .npz with potentials and labels.")
 ]
 PolicyFile = Annotated[Path, Option("--policy", help="A file that calibrate wrote.")]
-Target = Annotated[str, Option(help="fast, lava-cpu or loihi2-sim.")]
+Target = Annotated[
+    str,
+    Option(
+        help="fast, lava-cpu, loihi2-sim, oheo-gulch, kapoho-point, or a .toml file of your own."
+    ),
+]
 Rows = Annotated[str | None, Option(metavar="A:B", help="Only the rows from A up to, but not, B.")]
 Download = Annotated[bool, Option("--download", help="Fetch a named data set that does not ship.")]
 Timeout = Annotated[

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from lava_reject.api.calibration import Calibration
+    from lava_reject.api.checking import Check
     from lava_reject.api.comparison import Comparison
     from lava_reject.api.demonstration import Demo
     from lava_reject.api.evaluation import Evaluation
@@ -149,6 +150,62 @@ def evaluation(result: Evaluation, per_class: bool = True) -> None:
         print(f"Decided after {result.mean_steps:.2f} of {result.steps} steps on average{spared}.")
     if per_class:
         _classes(result.classes)
+
+
+def check(result: Check) -> None:
+    def span(ends: tuple[int, int]) -> str:
+        return " to ".join(f"{end:,}" for end in sorted(set(ends)))
+
+    rows = (
+        [
+            *(layer.name, layer.kind, " x ".join(map(str, layer.shape))),
+            *(("-", "-") if layer.chips is None else (f"{layer.cores:,}", f"{layer.chips:.2f}")),
+            span(layer.weights) + f" << {layer.weight_exp}" * bool(layer.weight_exp),
+            *(f"{layer.vth:,}", span(layer.du), span(layer.dv), span(layer.bias), str(layer.delay)),
+            *(
+                "-" if h is None else f"{h:.3g}x" if h < 999 else "ample"
+                for h in (layer.worst_headroom, layer.observed_headroom)
+            ),
+        ]
+        for layer in result.layers
+    )
+    names = (
+        "",
+        "Synapses",
+        "Shape",
+        "Cores",
+        "Chips",
+        "Weights",
+        "vth",
+        "du",
+        "dv",
+        "Bias",
+        "Delay",
+    )
+    _table((*names, "Worst headroom", "On data"), rows)
+    if result.cores is not None:
+        probe = f" and {result.probe_cores} for the probe" if result.probe_cores else ""
+        print(f"Estimated cores: {result.cores:,}{probe}. Chips: {result.chips}.")
+        leak = (
+            "state can leak between samples" if result.leaks else "no state leaks between samples"
+        )
+        print(f"Neurons are reset every {result.reset_interval} steps, and on a chip {leak}.")
+    traffic = result.traffic
+    print(
+        f"In a step the host feeds {traffic.input_lines:,} lines, and reads "
+        f"{traffic.potentials:,.4g} potentials, {traffic.feature_lines:,} lines of features and "
+        f"{traffic.output_lines:,} of output spikes."
+    )
+    for finding in result.findings:
+        print(f"{'FAILURE' if finding.failure else 'Warning'}: {finding.message}")
+    verdict = "should fit" if result.fits else "does not fit"
+    estimate = " This is an estimate from public sources." * (result.cores is not None)
+    print(f"The network {verdict} {result.target}.{estimate}")
+    if test := result.self_test:
+        same = f"{test.against} equals fast on {test.samples} samples."
+        print(f"Self-test: {test.difference.message if test.difference else same}")
+        if test.untested:
+            print(f"Never spiked: layers {', '.join(map(str, test.untested))}. Try other --data.")
 
 
 def training(result: Training) -> None:

@@ -61,30 +61,42 @@ def fire(program: Program, state: State, stage: Any, sample: int) -> int:
 @inner
 def _integrate(program: Program, state: State, stage: Any, sample: int, slot: int) -> int:
     """Step one vector of neurons, and return the mask of those above threshold."""
-    us, vs = state.u[at(sample)], state.v[at(sample)]
-    left, right = (0, 0) if stage.routed else (stage.left, stage.right)
+    _, u, v = _levels(program, state, stage, sample, slot)
     if stage.short:
-        u = widen(load(state.short, slot))
         store(state.short, slot, 0)
     else:
-        u = load(state.summed, slot)
         store(state.summed, slot, 0)
-    u = ((u << left) >> right) << 6
-    v = load(vs, slot)
-    restless = stage.restless
-    if restless:
-        keep = load(program.keep, slot) if stage.varied else (v & 0) + stage.keep
-        u = u + _decay(load(us, slot), keep & 0xFFFF)
-        v = _decay(v, keep >> 16) + load(program.bias, slot)
-    u = where(u > _LIMIT, u - 2 * _LIMIT, where(u < 1 - _LIMIT, u + 2 * _LIMIT, u))
-    if restless:
-        store(us, slot, u)
-    v = v + u
+    if stage.restless:
+        store(state.u[at(sample)], slot, u)
     v = where(v > _LIMIT - 1, _LIMIT - 1, v)
     v = where(v < 1 - _LIMIT, 1 - _LIMIT, v)
     above = v > 64 * stage.vth
-    store(vs, slot, where(above, 0, v))
+    store(state.v[at(sample)], slot, where(above, 0, v))
     return bits(above)
+
+
+@inner
+def _levels(program: Program, state: State, stage: Any, sample: int, slot: int) -> Any:
+    """One vector's next u, before and after it wraps, and its next v before it saturates."""
+    left, right = (0, 0) if stage.routed else (stage.left, stage.right)
+    u = widen(load(state.short, slot)) if stage.short else load(state.summed, slot)
+    u = ((u << left) >> right) << 6
+    v = load(state.v[at(sample)], slot)
+    if stage.restless:
+        keep = load(program.keep, slot) if stage.varied else (v & 0) + stage.keep
+        u = u + _decay(load(state.u[at(sample)], slot), keep & 0xFFFF)
+        v = _decay(v, keep >> 16) + load(program.bias, slot)
+    wrapped = where(u > _LIMIT, u - 2 * _LIMIT, where(u < 1 - _LIMIT, u + 2 * _LIMIT, u))
+    return u, wrapped, v + wrapped
+
+
+@inner
+def measure(program: Program, state: State, stage: Any, sample: int, peaks: Array) -> None:
+    """Before `fire`, raise three vectors of `peaks` to the coming sizes of u, v and -v."""
+    for slot in range(stage.start, stage.stop, LANES):
+        u, _, v = _levels(program, state, stage, sample, slot)
+        for place, level in ((0, u), (0, u * -1), (LANES, v), (2 * LANES, v * -1)):
+            store(peaks, place, where(level > load(peaks, place), level, load(peaks, place)))
 
 
 @inner

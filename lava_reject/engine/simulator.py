@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lava_reject.arrays import Array
-from lava_reject.engine.neurons import fire, list_spikes, reset, tally
+from lava_reject.engine.neurons import fire, list_spikes, measure, reset, tally
 from lava_reject.engine.program import (
     ANY_SPIKE,
     COPIED,
@@ -29,7 +29,7 @@ from lava_reject.logs.traces import Traces, TraceSpec
 from lava_reject.network import Network, Spikes
 from lava_reject.network.sources import setup_of
 from lava_reject.parallel import cores, in_threads, spans
-from lava_reject.simd import aligned_zeros
+from lava_reject.simd import LANES, aligned_zeros
 
 _BATCH_BYTES = 2**25
 _SMALL = 2**14  # With so few slots, larger batches are needed to hide their overhead.
@@ -43,6 +43,7 @@ class _Output(NamedTuple):
     first_spikes: Array  # (samples, features), or (samples, 0) if not wanted
     spike_counts: Array  # (samples, steps, classes), or with no classes unless spiking
     tallies: Array  # (samples, slots): every neuron's spikes; or (samples, 0)
+    peaks: Array  # (stages, 3 x LANES): see `measure`; or no stages
 
 
 class Simulator:
@@ -103,6 +104,17 @@ class Simulator:
         """How often each neuron of each layer spikes, up to 32,767, in the steps of `spikes`."""
         return _by_layer(self, self._whole(spikes, tallied=True).tallies)
 
+    def peaks(self, spikes: Spikes) -> Array:
+        """The largest |u|, v and -v in each layer, and then in a spiking readout's integrators.
+
+        They are taken before u wraps and v saturates. Layers that keep neither give zeros.
+        """
+        stages = self.program.stages
+        output = self._output(len(spikes.starts), self.network.steps)
+        output = output._replace(peaks=np.zeros((len(stages), 3 * LANES), np.int32))
+        peaks = self._whole(spikes, output).peaks
+        return peaks.reshape(-1, 3, LANES).max(axis=2)[stages["holds"] == 0]
+
     def _readout(self) -> Readout:
         return Readout.of(self.network.shapes[-1], self.network.channel_classes)
 
@@ -118,11 +130,12 @@ class Simulator:
             np.full((samples, spec.features * timed), steps, np.int32),
             np.zeros((samples, steps, spec.classes * spec.spiking), np.int32),
             aligned_zeros((samples, len(self.program.bias) * tallied), np.int16),
+            np.zeros((0, 3 * LANES), np.int32),
         )
 
-    def _whole(self, spikes: Spikes, timed: bool = False, tallied: bool = False) -> _Output:
+    def _whole(self, spikes: Spikes, output: _Output | None = None, **wanted: bool) -> _Output:
         samples, steps = len(spikes.starts), spikes.starts.shape[1] - 1
-        output = self._output(samples, steps, timed, tallied)
+        output = output or self._output(samples, steps, **wanted)
         state, rows = State.at_rest(self.program, 1), np.arange(samples)
         _advance(self.program, state, self._readout(), spikes, rows, 0, steps, True, output)
         return output
@@ -271,6 +284,8 @@ def _take_steps(
                 continue
             if stage.routed:
                 route(program, state, stage, memory)
+            if len(output.peaks):
+                measure(program, state, stage, memory, output.peaks[number])
             fired = fire(program, state, stage, memory)
             if len(tallies):
                 tally(state, fired, tallies)

@@ -5,7 +5,7 @@ from typing import get_args
 
 from lava_reject import archive
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike
+from lava_reject.files import PathLike, shipped_folder
 from lava_reject.network.network import Encoder, Layer, Network
 from lava_reject.network.neuron import Neuron
 from lava_reject.network.synapses import Conv, Dense, Pool, Sparse
@@ -14,9 +14,7 @@ FORMAT_VERSION = 2
 FILE_NAME = "network.npz"
 _CLASSES = (Network, Layer, Neuron, Dense, Sparse, Conv, Pool, *get_args(Encoder))
 
-# A wheel carries `networks/` inside the package; a checkout has it beside the package.
-_PACKAGE = Path(__file__).parents[1]
-SHIPPED = (_PACKAGE if (_PACKAGE / "networks").is_dir() else _PACKAGE.parent) / "networks"
+SHIPPED = shipped_folder("networks")
 
 
 def shipped_names() -> list[str]:

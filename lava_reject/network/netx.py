@@ -28,7 +28,7 @@ OURS = "lava_reject"  # The group in which `train` notes what NetX has no place 
 FORMAT_VERSION = 1  # Of that group.
 _DIRECT_EXP = 8  # A direct input of 1 arrives as 2^8.
 _NO_NEURON = Neuron(NEVER, du=-1, dv=4096)  # NetX sums in u, and shows that in v.
-_RELAY = Neuron(0)
+RELAY = Neuron(0)
 _LARGE = 2**24
 
 
@@ -141,7 +141,7 @@ class _Chain:
         relays, relay = np.unique(delays * inputs + np.arange(inputs), return_inverse=True)
         places = np.arange(len(relays))
         copies = Sparse(np.ones_like(places), relays % inputs, places, (len(places),))
-        self._push(Layer(copies, _RELAY, delays=relays // inputs))
+        self._push(Layer(copies, RELAY, delays=relays // inputs))
         spread = np.zeros((len(weights), len(relays)), np.int64)
         np.put_along_axis(spread, relay.reshape(weights.shape), weights, axis=1)
         return spread
@@ -203,7 +203,7 @@ class _Chain:
             self._push(replace(layer, delays=delays))
         else:
             self._push(layer)
-            self._push(Layer(Sparse.one_to_one(shape), _RELAY, delays=delays))
+            self._push(Layer(Sparse.one_to_one(shape), RELAY, delays=delays))
 
     def _push(self, layer: Layer) -> None:
         self.shape = layer.output_shape(self.shape)

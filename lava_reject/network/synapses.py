@@ -209,9 +209,22 @@ def extremes(synapse: Synapse, shape: Shape) -> tuple[int, int]:
     exponent = 0 if isinstance(synapse, Conv) else synapse.weight_exp
     found = []
     for part in (synapse.weights.clip(min=0), -synapse.weights.clip(max=0)):
-        if isinstance(synapse, Conv | Dense):
-            sums = part.reshape(len(part), -1).sum(axis=1)
+        if isinstance(synapse, Conv):
+            down, across = (
+                np.unique(_taps_inside(synapse, shape, axis), axis=0) for axis in (0, 1)
+            )
+            sums = down @ part.sum(axis=1) @ across.T
+        elif isinstance(synapse, Dense):
+            sums = part.sum(axis=1)
         else:
             sums = np.bincount(synapse.targets, part)
         found.append(int(np.ceil(sums.max() * 2.0**exponent)))
     return found[0], found[1]
+
+
+def _taps_inside(conv: Conv, shape: Shape, axis: int) -> Array:
+    """For each output along an axis, which taps read the image and not its padding."""
+    stride, padding, gap = (pair(size)[axis] for size in (conv.stride, conv.padding, conv.dilation))
+    outputs = np.arange(conv.output_shape(shape)[axis + 1])[:, None]
+    places = outputs * stride + np.arange(conv.weights.shape[axis + 2]) * gap - padding
+    return ((places >= 0) & (places < shape[axis + 1])).astype(np.int64)

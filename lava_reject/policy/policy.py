@@ -42,6 +42,10 @@ class Policy:
     def uses_features(self) -> bool:
         return self.score.uses_features
 
+    @property
+    def reads_last_step_only(self) -> bool:
+        return self.early is None and self.score.last_step_only
+
     def check(self, spec: TraceSpec) -> None:
         """Refuse another network's traces, and traces that lack what the score reads."""
         reason = self.spec.mismatch(spec)
@@ -62,11 +66,12 @@ class Policy:
             traces = replace(traces, spec=replace(traces.spec, resting=self.spec.resting))
         reason = np.zeros(len(traces), np.int8)
         if step == self.spec.steps - 1:
-            confidence = self.score.confidence(Evidence(traces))
+            evidence = Evidence(traces)
+            confidence = self.score.confidence(evidence)
             reason[:] = np.where(
                 confidence >= self.threshold, Reason.CONFIDENT.value, Reason.UNSURE.value
             )
-            reason[traces.silent] = Reason.SILENT.value
+            reason[self.score.silent(evidence)] = Reason.SILENT.value
         elif self.early is not None:
             confidence, hope = self.early.outlook(traces, step)
             answer_at, reject_under = self.early.bars

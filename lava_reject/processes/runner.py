@@ -1,9 +1,11 @@
 """Traces and live decisions from the Lava targets. The caller's process never imports Lava."""
 
 import importlib.util
+import math
 import os
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
@@ -13,7 +15,11 @@ from lava_reject.arrays import Array
 from lava_reject.engine.readout import Summariser
 from lava_reject.engine.simulator import Simulator
 from lava_reject.errors import InputError
+from lava_reject.files import PathLike
+from lava_reject.hardware.differences import Observations
+from lava_reject.hardware.target import Target
 from lava_reject.logs import Traces
+from lava_reject.network import Network
 from lava_reject.policy import Decisions, Policy
 from lava_reject.processes.messages import read_decisions
 from lava_reject.processes.supervisor import supervised
@@ -29,28 +35,57 @@ def lava_obstacle() -> str | None:
 
 @contextmanager
 def traces(
-    simulator: Simulator, inputs: Array, target: str, timeout: float
+    simulator: Simulator, inputs: Array, target: Target, timeout: float, end: float = math.inf
 ) -> Iterator[Iterator[Traces]]:
     """Start a run, and give the traces of prepared inputs in order."""
     spec = simulator.spec
-    with _start(simulator, inputs, None, target, timeout) as batches:
+    with _start(simulator, inputs, None, target, timeout, end) as batches:
         yield (Traces.join([Traces(spec, **arrays) for arrays in batch]) for batch in batches)
 
 
 @contextmanager
 def decisions(
-    simulator: Simulator, inputs: Array, policy: Policy, target: str, timeout: float
+    simulator: Simulator, inputs: Array, policy: Policy, target: Target, timeout: float
 ) -> Iterator[Iterator[Decisions]]:
     """Start a run, and give the rejector's decisions on prepared inputs in order."""
-    with _start(simulator, inputs, policy, target, timeout) as batches:
+    with _start(simulator, inputs, policy, target, timeout, math.inf) as batches:
         yield (read_decisions(np.array(batch)) for batch in batches)
 
 
+def observations(
+    network: Network, inputs: Array, target: Target, end: float, every_step: bool = True
+) -> Observations:
+    """Each layer's spikes and potentials on the stock graph, before the time `end`."""
+    return _observed(lambda graphs: graphs.TappedGraph(network, inputs, target, every_step), end)
+
+
+def netx_observations(network: Network, inputs: Array, path: PathLike, end: float) -> Observations:
+    """The same, from what lava-dl's NetX makes of a file."""
+    if not lava_obstacle() and not importlib.util.find_spec("lava.lib"):
+        raise InputError("NetX is part of lava-dl, which is in lava-reject's extra 'slayer'.")
+    return _observed(lambda graphs: graphs.TappedNetx(network, inputs, path), end)
+
+
+def _observed(build: Callable[[Any], Any], end: float) -> Observations:
+    if reason := lava_obstacle():
+        raise InputError(f"The self-test cannot run here: {reason}.")
+    graphs, left = "lava_reject.processes.tapped", end - time.monotonic()
+    with supervised(lambda: build(importlib.import_module(graphs)), left + 1, 0, end) as batches:
+        return list(batches)[-1][-1]
+
+
 def _start(
-    simulator: Simulator, inputs: Array, policy: Policy | None, target: str, timeout: float
+    simulator: Simulator,
+    inputs: Array,
+    policy: Policy | None,
+    target: Target,
+    timeout: float,
+    end: float,
 ) -> AbstractContextManager[Iterator[list[Any]]]:
     if reason := lava_obstacle():
-        raise InputError(f"{target} cannot run here: {reason}. Target fast gives the same results.")
+        raise InputError(
+            f"{target.name} cannot run here: {reason}. Target fast gives the same results."
+        )
     if not timeout > 0:
         raise InputError(f"timeout must be a positive number of seconds; got {timeout}.")
     _load_kernels(simulator, inputs, policy)
@@ -58,9 +93,9 @@ def _start(
     def build() -> Any:
         from lava_reject.processes.graph import Graph
 
-        return Graph(simulator.network, inputs, policy, stock=target == "loihi2-sim")
+        return Graph(simulator.network, inputs, policy, target)
 
-    return supervised(build, timeout)
+    return supervised(build, timeout, target.host.wait * (target.runs == "chip"), end)
 
 
 def _load_kernels(simulator: Simulator, inputs: Array, policy: Policy | None) -> None:

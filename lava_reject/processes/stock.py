@@ -19,10 +19,12 @@ from scipy.sparse import csr_matrix, identity
 
 from lava_reject.arrays import Array
 from lava_reject.errors import InputError
+from lava_reject.hardware.chip_form import reset_interval
 from lava_reject.network import Conv, Dense, Network, Neuron, Pool
 from lava_reject.network.latch import INHIBITION_EXP, inhibitions
 from lava_reject.network.network import INTEGRATOR
 from lava_reject.network.synapses import Shape, Synapse, loihi_encoding, pair
+from lava_reject.processes.links import Link
 
 _MODELS = {
     LavaConv: PyConvModelFixed,
@@ -42,76 +44,96 @@ class StockNetwork:
     sample's first frame reaches it, every `interval` steps. `readout` is the LIFReset to probe,
     `neurons` has each layer's own, and `models` the fixed-point model of each process.
 
-    A reset leaves delayed and recurrent spikes in the synapses, so those are cleared from the host.
+    A reset leaves delayed and recurrent spikes in the synapses. On a CPU those are cleared from the
+    host. A chip's `link` flushes them with blank steps instead, and so starts samples less often.
     """
 
-    def __init__(self, network: Network, frames: Any, inputs: Array | None = None) -> None:
-        self.interval = reset_interval(network)
-        self.delay = len(network.layers)
-        self.models: dict[Any, type] = {}
-        self.neurons: list[Any] = []
-        latches = inhibitions(network, inputs)
-        spikes = _from_flat(frames, network.input_shape)
+    def __init__(
+        self, network: Network, frames: Any, inputs: Array | None = None, link: Link | None = None
+    ) -> None:
+        self._link = link = link or Link()
+        self.interval, self._reset = link.interval(network), reset_interval(network)
+        self.delay, self._steps = len(network.layers), network.steps
+        self.models, self.neurons = link.models, list[Any]()
+        latches, first = inhibitions(network, inputs), network.layers[0]
+        bits = 16 * network.graded
+        to_conv = isinstance(first.synapse, Conv) and first.delays is None
+        self._input = spikes = to_lava_order(frames, network.input_shape)
+        if not to_conv and len(spikes.shape) > 1:
+            spikes = spikes.flatten()
+        spikes = link.inward(spikes, bits, to_conv)
         for number, layer in enumerate(network.layers):
             before, shape = network.shapes[number : number + 2]
-            self._hidden = spikes
-            bits = 16 if network.graded and number == 0 else 0
-            synapse = self._add(_synapse(layer.synapse, before, bits, layer.delays))
-            self.readout = self._add(neurons_of(layer.neuron, shape, self.interval, number + 2))
-            self.neurons.append(self.readout)
-            _link(spikes, synapse.s_in)
-            _link(synapse.a_out, self.readout.a_in)
+            synapse = self._add(
+                _synapse(layer.synapse, before, 0 if number else bits, layer.delays)
+            )
+            _join(spikes, synapse.s_in)
+            self.readout = self._neurons(layer.neuron, shape, synapse)
             spikes = self.readout.s_out
             if layer.delays is not None:
                 self._clear(synapse, number)
             if layer.recurrent is not None:
-                loop = self._add(_synapse(layer.recurrent, shape, 0))
-                _link(spikes, loop.s_in)
-                _link(loop.a_out, self.readout.a_in)
-                self._clear(loop, number + 1)
+                self._clear(self._loop(_synapse(layer.recurrent, shape, 0)), number + 1)
             if number in latches:
                 weights = -latches[number] * identity(math.prod(shape), np.int32, "csr")
-                latch = self._add(LavaSparse(weights=weights, weight_exp=INHIBITION_EXP))
-                _link(spikes, latch.s_in)
-                _link(latch.a_out, self.readout.a_in)
+                self._loop(LavaSparse(weights=weights, weight_exp=INHIBITION_EXP))
+            self.neurons.append(self.readout)
         if network.spiking:
-            self.readout = self._add(neurons_of(INTEGRATOR, shape, self.interval, self.delay + 1))
-            _link(synapse.a_out, self.readout.a_in)
+            self.readout = self._neurons(INTEGRATOR, shape, synapse)
 
-    def votes(self) -> Any:
-        """A new port of the last layer's flat spikes. It must be connected."""
-        return flat(self.neurons[-1].s_out)
+    def spikes(self, layer: int) -> Any:
+        """A new port of a layer's flat spikes. It must be connected."""
+        return flat(self._link.outward(self.neurons[layer].s_out))
 
     def features(self) -> Any:
-        """A new port of the flat spikes that enter the last synapse. It must be connected."""
-        return flat(self._hidden)
+        """The same, for the spikes that enter the last synapse."""
+        return self.spikes(-2) if self.delay > 1 else flat(self._input)
+
+    def reader(self, every_step: bool = True) -> Any:
+        """A process to read `readout.v`: in every step, or only in each sample's last."""
+        interval = 1 if every_step else self.interval
+        return self._link.reader(
+            self.readout.v, interval, (self.delay + self._steps - 1) % interval
+        )
 
     @property
     def axes(self) -> tuple[int, ...]:
         """The transposition that puts the readout's channels first."""
         return tuple(reversed(range(len(self.readout.v.shape))))
 
+    @property
+    def _layer(self) -> int:
+        """The one that is being built, from 1."""
+        return min(len(self.neurons) + 1, self.delay)
+
+    def _neurons(self, neuron: Neuron, shape: Shape, synapse: Any) -> Any:
+        neurons = self._add(
+            neurons_of(self._link.neuron(neuron), shape, self._reset, self._layer + 1)
+        )
+        _join(synapse.a_out, neurons.a_in)
+        return neurons
+
+    def _loop(self, synapse: Any) -> Any:
+        _join(self.readout.s_out, self._add(synapse).s_in)
+        _join(synapse.a_out, self.readout.a_in)
+        return synapse
+
     def _clear(self, synapse: Any, after: int) -> None:
         """Empty its buffer at the end of step `after` of each sample."""
-        self._add(Reset(interval=self.interval, offset=after - 1)).connect_var(synapse.a_buff)
+        if not self._link.on_chip:
+            self._add(Reset(interval=self.interval, offset=after - 1)).connect_var(synapse.a_buff)
 
     def _add(self, process: Any) -> Any:
-        self.models[process] = _MODELS[type(process)]
+        self._link.place(process, _MODELS[type(process)], self._layer)
         return process
 
 
-def reset_interval(network: Network) -> int:
-    """A power of two, as the chip requires. Fire-once and delayed layers need a blank step."""
-    blank = any(layer.neuron.fire_once or layer.delays is not None for layer in network.layers)
-    steps = network.steps + blank
-    return 1 << (steps - 1).bit_length()
-
-
-def _link(source: Any, target: Any) -> None:
+def _join(source: Any, target: Any) -> None:
     (source if source.shape == target.shape else source.reshape(target.shape)).connect(target)
 
 
-def _from_flat(port: Any, shape: Shape) -> Any:
+def to_lava_order(port: Any, shape: Shape) -> Any:
+    """A flat port in our order, shaped in Lava's."""
     return port if len(shape) == 1 else port.reshape(shape).transpose()
 
 

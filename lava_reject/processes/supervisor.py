@@ -7,6 +7,7 @@ when it ends. Each side notices the other's death through that pipe.
 """
 
 import contextlib
+import math
 import multiprocessing
 import os
 import signal
@@ -18,7 +19,7 @@ from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection, wait
 from typing import Any, NoReturn
 
-from lava_reject.errors import InputError, RunError
+from lava_reject.errors import LavaRejectError, RunError
 
 _HEARTBEAT = 0.1
 _GRACE = 2.0
@@ -26,10 +27,13 @@ _START_UP = 60.0
 
 
 @contextlib.contextmanager
-def supervised(build: Callable[[], Any], timeout: float) -> Iterator[Iterator[list[Any]]]:
+def supervised(
+    build: Callable[[], Any], timeout: float, start_up: float = 0.0, end: float = math.inf
+) -> Iterator[Iterator[list[Any]]]:
     """Start the `Graph` that `build` returns, and give its results in batches, as they come.
 
-    Raises `RunError` when a process dies, or when the graph sends nothing for `timeout` seconds.
+    Raises `RunError` when a process dies; when the graph sends nothing for `timeout` seconds, or at
+    first for `start_up` more; and when the monotonic clock passes `end`.
     """
     ours, theirs = multiprocessing.Pipe()
     sys.stdout.flush()
@@ -40,30 +44,34 @@ def supervised(build: Callable[[], Any], timeout: float) -> Iterator[Iterator[li
         _Supervisor(theirs).main(build)
     try:
         theirs.close()
-        kind, content = _receive(ours, _START_UP + timeout)
+        kind, content = _receive(ours, _START_UP + start_up + timeout, end)
         if kind == "error":
             raise content
-        yield _batches(ours, timeout)
+        yield _batches(ours, timeout, start_up, end)
     finally:
         _end(ours, pid)
 
 
-def _receive(pipe: Connection, timeout: float) -> tuple[str, Any]:
+def _receive(pipe: Connection, timeout: float, end: float) -> tuple[str, Any]:
+    left = end - time.monotonic()
     try:
-        if pipe.poll(timeout):
+        if left > 0 and pipe.poll(min(timeout, left)):
             return pipe.recv()
     except (EOFError, OSError):
         return "error", RunError("The process that runs Lava was killed, or crashed.")
+    if left < timeout:
+        return "error", RunError("The deadline passed before the run ended. A longer one may do.")
     stuck = f"Lava made no progress for {timeout:g} s, so a process is stuck."
     return "error", RunError(f"{stuck} If the network is that slow, raise the timeout.")
 
 
-def _batches(pipe: Connection, timeout: float) -> Iterator[list[Any]]:
+def _batches(pipe: Connection, timeout: float, start_up: float, end: float) -> Iterator[list[Any]]:
     kind = "alive"
     while kind in ("alive", "result"):
         batch, due = [], time.monotonic() + _HEARTBEAT
         while kind in ("alive", "result"):
-            kind, content = _receive(pipe, timeout)
+            kind, content = _receive(pipe, timeout + start_up, end)
+            start_up = 0.0
             if kind == "result":
                 batch.append(content)
             if not pipe.poll(max(0.0, due - time.monotonic())) or time.monotonic() > due:
@@ -93,6 +101,7 @@ def _end(pipe: Connection, pid: int) -> None:
 class _Supervisor:
     def __init__(self, pipe: Connection) -> None:
         self._pipe = pipe
+        self._releasing = False  # From then on, processes end on purpose.
         self._sending, self._ending = threading.Lock(), threading.Lock()
 
     def main(self, build: Callable[[], Any]) -> NoReturn:
@@ -109,8 +118,10 @@ class _Supervisor:
                 elif time.monotonic() - beat > _HEARTBEAT:
                     beat = time.monotonic()
                     self._send("alive")
+            self._releasing = True
+            graph.release()
             self._finish("done")
-        except InputError as error:
+        except LavaRejectError as error:
             self._finish("error", error)
         except BaseException as error:
             cause = traceback.format_exception_only(error)[-1].strip()
@@ -135,6 +146,8 @@ class _Supervisor:
 
     def _watch(self, actors: dict[Any, str]) -> None:
         ready = wait([self._pipe, *(actor.sentinel for actor in actors)])
+        if self._releasing:
+            ready = wait([self._pipe])
         ended = [name for actor, name in actors.items() if actor.sentinel in ready]
         if ended:
             time.sleep(_HEARTBEAT)  # An exception stops other processes too, and they may be first.

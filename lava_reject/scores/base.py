@@ -11,7 +11,7 @@ from lava_reject.arrays import Array, check_integer
 from lava_reject.errors import InputError
 from lava_reject.logs import TraceSpec
 from lava_reject.risk import RiskCoverage
-from lava_reject.scores.evidence import Evidence, silent
+from lava_reject.scores.evidence import Evidence, ends_at_rest, silent
 
 METRICS = ("adapted", "cosine", "euclidean", "chebyshev")
 
@@ -52,6 +52,7 @@ class Score(ABC):
     learns: ClassVar[bool] = False  # Whether `fit` reads labelled rows.
     simple: ClassVar[bool] = True  # Whether it fits one number at most, so that few rows will do.
     searches: ClassVar[bool] = False  # Whether `fit` runs NGOpt, and so takes seconds.
+    last_step_only: ClassVar[bool] = False  # Then no other step need be read from a chip.
 
     @classmethod
     def obstacle(cls, spec: TraceSpec) -> str | None:
@@ -78,6 +79,10 @@ class Score(ABC):
         """How well it ranks labelled rows."""
         return RiskCoverage.of(self.ranking(evidence), evidence.wrong)
 
+    def silent(self, evidence: Evidence) -> Array:
+        """Which rows are as no input would leave them, in all the steps that the score reads."""
+        return evidence[ends_at_rest if self.last_step_only else silent]
+
     def ranking(self, evidence: Evidence) -> Array:
         """The confidences, with silent rows below all others: they are always rejected."""
-        return np.where(evidence[silent], -np.inf, self.confidence(evidence))
+        return np.where(self.silent(evidence), -np.inf, self.confidence(evidence))

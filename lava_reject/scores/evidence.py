@@ -28,6 +28,10 @@ def silent(traces: Traces) -> Array:
     return traces.silent
 
 
+def ends_at_rest(traces: Traces) -> Array:
+    return traces.at_rest(-1)
+
+
 def last_step(traces: Traces) -> Array:
     return traces.potentials[:, -1].astype(np.float64)
 

@@ -17,6 +17,8 @@ class Margin(Score):
     ranks as the margin does at every scale.
     """
 
+    last_step_only = True
+
     def confidence(self, evidence: Evidence) -> Array:
         ordered = evidence[label_last]
         return ordered[:, -1] - ordered[:, -2]
@@ -30,7 +32,7 @@ class PNorm(Score):
     """
 
     p: int
-    learns = True
+    learns = last_step_only = True
 
     @classmethod
     def fit(cls, evidence: Evidence, settings: Settings) -> "PNorm":

@@ -41,6 +41,8 @@ def likeliest_scale(potentials: Array, labels: Array) -> float:
 class PooledSoftmax(Score):
     """Softmax of the class maxima over their mean: of their sizes, should any be negative."""
 
+    last_step_only = True
+
     def confidence(self, evidence: Evidence) -> Array:
         maxima = evidence[last_step]
         mean = np.abs(maxima).mean(axis=1, keepdims=True)
@@ -52,7 +54,7 @@ class ScaledSoftmax(Score):
     """Softmax of the last potentials, times a scale that is fitted by likelihood."""
 
     scale: float
-    learns = True
+    learns = last_step_only = True
 
     @classmethod
     def fit(cls, evidence: Evidence, settings: Settings) -> "ScaledSoftmax":

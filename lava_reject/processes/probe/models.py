@@ -11,6 +11,7 @@ from lava.magma.core.model.py.type import LavaPyType
 from lava.magma.core.resources import CPU
 from lava.magma.core.sync.protocols.loihi_protocol import LoihiProtocol
 
+from lava_reject.logs.foreign import sign_extended
 from lava_reject.processes.feedback import Clock, just_decided
 from lava_reject.processes.messages import HEADER, message_parts
 from lava_reject.processes.probe.process import Probe
@@ -29,6 +30,7 @@ class ProbeModel(PyLoihiProcessModel):
     def __init__(self, proc_params: Any) -> None:
         super().__init__(proc_params)
         self.spec, self.summariser = proc_params["spec"], proc_params["summariser"]
+        self.unsigned = proc_params["unsigned"]
         self.clock = Clock(proc_params["interval"], proc_params["delay"])
         self.counts = np.zeros(max(self.spec.features, 1), np.int32)
         # Spikes reach the probe before the potentials that they cause.
@@ -43,6 +45,8 @@ class ProbeModel(PyLoihiProcessModel):
         clock, spec = self.clock, self.spec
         clock.tick(cut=just_decided(self, clock.sample))
         v = self.v_in.recv()
+        if self.unsigned:
+            v = sign_extended(v.astype(np.int32))
         active = 0 <= clock.step < spec.steps
         message = np.zeros(self.out.shape)
         potentials, top, votes = self.parts

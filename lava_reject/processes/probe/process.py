@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from lava.magma.core.process.ports.ports import InPort, OutPort
@@ -55,7 +56,7 @@ class Probe(AbstractProcess):
             summariser.readout.spec(steps, features, spiking), fingerprint=fingerprint
         )
         timing = {"interval": interval or steps, "delay": delay, "lead": min(delay, 1), "lag": 0}
-        super().__init__(spec=self.spec, summariser=summariser, **timing)
+        super().__init__(spec=self.spec, summariser=summariser, unsigned=False, **timing)
         self.v_in = InPort(shape=(math.prod(shape),))
         self.s_in = InPort(shape=(max(features, 1),))
         self.votes_in = InPort(shape=self.v_in.shape)
@@ -84,15 +85,17 @@ class Probe(AbstractProcess):
         """The steps between a frame's sending and its message. Run this many after the last."""
         return self.proc_params["delay"]
 
-    def watch(self, v: Var, axes: tuple[int, ...] | None = None) -> StateReader:
+    def watch(self, v: Var, axes: tuple[int, ...] | None = None, reader: Any = None) -> Any:
         """Read the potentials of a silent neuron process, such as `lif.v`. This adds a step.
 
-        `axes` transposes them to put channels first: (2, 1, 0) after Lava's Conv.
+        `axes` transposes them to put channels first: (2, 1, 0) after Lava's Conv. On a chip, pass
+        Intel's `state.Read` as the `reader`; its unsigned 24-bit values are given their sign.
         """
         if math.prod(v.shape) != self.v_in.size:
             raise InputError(f"The probe expects {self.v_in.size} neurons, but v is {v.shape}.")
-        reader = StateReader(v.shape)
-        reader.state.connect_var(v)
+        reader = reader or StateReader(v.shape)
+        self.proc_params.overwrite("unsigned", not isinstance(reader, StateReader))
+        reader.connect_var(v)
         (reader.out.transpose(axes) if axes else reader.out).flatten().connect(self.v_in)
         for name in ("delay", "lead", "lag"):
             self.proc_params.overwrite(name, self.proc_params[name] + 1)

@@ -27,7 +27,7 @@ class StateReaderModel(PyLoihiProcessModel):
         self.out.send(self.value)
 
     def post_guard(self) -> bool:
-        return True
+        return (self.time_step - 1) % self.proc_params["interval"] == self.proc_params["offset"]
 
     def run_post_mgmt(self) -> None:
         self.value = self.state.read()

@@ -21,7 +21,7 @@ class Knn(Score):
     reference: Reference
     rule: str
     homogeneity: int | None = None
-    learns = True
+    learns = last_step_only = True
     simple = False
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Where a network runs, and what `record` and `run` both do before it starts."""
+"""What `record`, `run` and `check` do before a network starts."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,14 +9,11 @@ from lava_reject.arrays import Array, class_labels
 from lava_reject.choices import Setup
 from lava_reject.data import Data, Dataset, Recordings, load_data, row_ids
 from lava_reject.engine import Simulator
-from lava_reject.errors import InputError
 from lava_reject.files import PathLike
 from lava_reject.logs import TraceSpec
 from lava_reject.network import Network
 from lava_reject.network.imported import DEFAULT_DT, Imported
 from lava_reject.network.sources import open_network
-
-TARGETS = ("fast", "lava-cpu", "loihi2-sim")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +30,12 @@ class Job:
         cls,
         network: Network | PathLike,
         data: Data,
-        target: str,
         rows: slice | str | None,
         download: bool,
         setup: Setup,
         like: TraceSpec | None = None,
     ) -> "Job":
         """Choices that `setup` leaves open follow the traces `like`, the network, then the data."""
-        if target not in TARGETS:
-            raise InputError(f"The target must be one of {', '.join(TARGETS)}; got {target!r}.")
         loaded = load_data(data, download=download)
         source = _fitted(network, loaded, setup, like)
         simulator = Simulator(network := source.network)

@@ -1,0 +1,1 @@
+"""Targets, and whether a network fits one."""

@@ -1,0 +1,1 @@
+"""The tap that the self-test puts on each layer."""
