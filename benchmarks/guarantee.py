@@ -7,7 +7,7 @@ import itertools
 
 import numpy as np
 from mapie.risk_control._base_controller import ltt_procedure
-from worlds import KINDS, World, contest, sgr
+from worlds import KINDS, ChainWorld, World, contest, sgr
 
 from lava_reject.parallel import in_processes
 
@@ -40,6 +40,15 @@ def main():
         shares = " | ".join(f"{share:.1%}" for share in coverage.mean(axis=1))
         cells = f"{(risk[0] > RISK).sum()} | {shares} | {steps[0].mean():.2f}"
         print(f"| {kind} | {'yes' if early_exit else 'no'} | {cells} |", flush=True)
+    world = ChainWorld.of()
+    outcomes = np.array(list(in_processes(lambda seed: world.trial(ROWS, seed), range(DRAWS))))
+    print("\n| Two classifiers | Violations | Coverage |\n|---|---|---|")
+    for title, (coverage, risk) in zip(
+        ("Certified as a chain", "Each with its own certificate"),
+        outcomes.transpose(1, 2, 0),
+        strict=True,
+    ):
+        print(f"| {title} | {(risk > RISK).sum()} | {coverage.mean():.1%} |")
 
 
 if __name__ == "__main__":

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from unittest import mock
 
 import numpy as np
-from scipy.special import bdtr
+from scipy.special import bdtr, expit
 
 import lava_reject as lr
 from lava_reject.api import calibration
 from lava_reject.calibration.rules import Thresholds
+from lava_reject.policy.chain import Opinions
 from lava_reject.scores import Evidence
 from lava_reject.scores.margin import Margin
 
@@ -57,15 +58,55 @@ class World:
         return made.accepted.mean(), error.mean() if len(error) else 0.0, made.step.mean() + 1
 
 
+@dataclass(frozen=True)
+class ChainWorld:
+    """Two classifiers see each sample's log-odds through noise.
+
+    The second is the better one, but where the first is unsure it is noisier, and no less sure.
+    """
+
+    first: np.ndarray  # (traces, 2)
+    second: np.ndarray
+    chance_of_one: np.ndarray
+
+    @classmethod
+    def of(cls, size=20_000):
+        random = np.random.default_rng(0)
+        odds = random.normal(0, 7, size)
+        first = odds + random.normal(0, 2.5, size)
+        second = odds + random.normal(0, 1, size) * np.where(np.abs(first) < 4, 5, 0.7)
+        return cls(*(np.column_stack([-seen, seen]) for seen in (first, second)), expit(odds))
+
+    def draw(self, rows, seed):
+        random = np.random.default_rng([2, seed])
+        chosen = random.integers(len(self.first), size=rows)
+        labels = random.random(rows) < self.chance_of_one[chosen]
+        return [lr.ProbeLog.from_arrays(side[chosen], labels) for side in (self.first, self.second)]
+
+    def trial(self, rows, seed, risk=0.05):
+        """True coverage and risk: of the certified chain, and of two policies certified apart."""
+        logs, options = self.draw(rows, seed), {"risk": risk, "score": "margin", "seed": seed}
+        traces = [lr.ProbeLog.from_arrays(side).read() for side in (self.first, self.second)]
+        chain = lr.chain(*logs, **options).policy
+        early, late = chain.first.decide(traces[0]), chain.second.decide(traces[1])
+        whole = chain.settle(early, Opinions.of(late).take(~early.accepted))
+        apart, late = (
+            lr.calibrate(log, **options).policy.decide(part)
+            for log, part in zip(logs, traces, strict=True)
+        )
+        passed = np.flatnonzero(~apart.accepted)
+        apart.put(passed, late.take(passed))
+        errors = (np.abs(made.label - self.chance_of_one)[made.accepted] for made in (whole, apart))
+        return [(len(each) / len(self.first), each.mean()) for each in errors]
+
+
 def contest(log, peers, early_exit, seed, risk=0.05, confidence=0.95):
     """The policy from `calibrate`, then the one from each peer; None where none is certified.
 
     At full length a peer certifies on every row, though we spend a tenth on planning. No peer can
     plan stopping rules, so with early exit it chooses among ours, on our certifying rows.
     """
-    with mock.patch.object(
-        calibration, "certified_policy", wraps=calibration.certified_policy
-    ) as spy:
+    with mock.patch.object(calibration, "certified_rule", wraps=calibration.certified_rule) as spy:
         options = {"score": "margin", "early_exit": early_exit, "seed": seed}
         try:
             ours = lr.calibrate(log, risk=risk, confidence=confidence, **options).policy

@@ -36,6 +36,7 @@ def load(path: PathLike, kind: str, version: int, classes: Iterable[type]) -> An
             raise InputError(f"it holds a {header['kind']}, not a {kind}.")
         check_version(header["version"], version)
         arrays = {name: entries[name] for name in entries}
+        built: dict[str, Any] = {}
 
         def build(node: Any) -> Any:
             if isinstance(node, list):
@@ -45,9 +46,18 @@ def load(path: PathLike, kind: str, version: int, classes: Iterable[type]) -> An
             if "array" in node:
                 return arrays[f"array{node['array']}"]
             fields = {name: build(item) for name, item in node.items() if name != "type"}
-            return known[node["type"]](**fields)
+            key = json.dumps(node)  # An object that was stored twice is one object again.
+            if key not in built:
+                built[key] = known[node["type"]](**fields)
+            return built[key]
 
         return build(header["value"])
+
+
+def kind_of(path: PathLike, expected: str) -> str:
+    """What a file holds, without loading it."""
+    with reading(path, expected), open_npz(path) as entries:
+        return str(json.loads(entries["header"].tobytes())["kind"])
 
 
 def check_version(found: int, newest: int) -> None:

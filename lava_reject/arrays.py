@@ -100,4 +100,7 @@ def group_numbers(values: ArrayLike, samples: int) -> Array:
 
 def names(values: ArrayLike) -> tuple[str, ...]:
     """Return a list of names as text."""
-    return tuple(v.decode() if isinstance(v, bytes) else str(v) for v in np.ravel(values).tolist())
+    return tuple(
+        v.decode(errors="replace") if isinstance(v, bytes) else str(v)
+        for v in np.ravel(values).tolist()
+    )

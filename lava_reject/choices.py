@@ -21,12 +21,13 @@ class Setup:
     dt: float | None = None
     readout: str | None = None
     seed: int | None = None
+    shift: int | None = None  # In pixels, for the copies of each sample.
 
     def __post_init__(self) -> None:
         for name, allowed in (("encoder", ENCODERS), ("readout", READOUTS)):
             if (given := getattr(self, name)) not in (None, *allowed):
                 raise InputError(f"{name} must be one of {', '.join(allowed)}; got {given!r}.")
-        for name, low in (("steps", 1), ("seed", 0)):
+        for name, low in (("steps", 1), ("seed", 0), ("shift", 1)):
             if getattr(self, name) is not None:
                 check_integer(name, getattr(self, name), low, 2**32 - 1)
                 object.__setattr__(self, name, int(getattr(self, name)))
@@ -41,9 +42,12 @@ class Setup:
         dt: float | str | None = None,
         readout: str | None = None,
         seed: int | None = None,
+        shift: int | None = None,
     ) -> "Setup":
         """`dt` may be typed with its unit, as in `1ms`."""
-        return cls(encoder, steps, None if dt is None else seconds(dt), readout, seed)
+        return cls(
+            encoder, steps, None if dt is None else seconds(dt), readout, seed, shift or None
+        )
 
     @property
     def direct(self) -> bool:
@@ -64,7 +68,7 @@ class Setup:
         return "; ".join(
             f"{name} {value}, not {theirs[name]}"
             for name, value in self.chosen().items()
-            if name != "seed" and theirs.get(name, value) != value
+            if name not in ("seed", "shift") and theirs.get(name, value) != value
         )
 
 

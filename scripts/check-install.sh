@@ -18,5 +18,7 @@ for source in "$scratch"/*.whl "git+file://$checkout"; do
     grep -q "Certified with" output.txt
     grep -q "live in Lava" output.txt
     test -s lava-reject-demo/risk-coverage.png
+    test -s lava-reject-demo/report.html
+    environment/bin/lava-reject check vgg7-nmnist --target oheo-gulch >/dev/null
     rm -r lava-reject-demo
 done

@@ -142,3 +142,28 @@ def test_check(cli, tmp_path):
     (tmp_path / "small.toml").write_text('extends = "oheo-gulch"\n[limits]\ncores_per_chip = 1')
     assert "FAILURE: Layer 1 takes 1 of the 2 cores" in cli("check net --target small.toml", 1)
     assert "fast equals fast" in cli("check net --target fast --self-test")
+
+
+def test_drift_chain_and_explain(cli, tmp_path):
+    noise = np.random.default_rng(0).random((300, 8, 12)) < 0.3
+    np.savez("noise.npz", inputs=noise)
+    for line in ("data.npz -o log.h5", "data.npz -o short.h5 --rows :300", "noise.npz -o noise.h5"):
+        cli(f"record net {line}")
+    cli("calibrate log.h5 -o p --risk 10% --rows 300:")
+    quiet, loud = (
+        cli("drift short.h5 --policy p --json"),
+        cli("drift noise.h5 --policy p --json", 1),
+    )
+    assert (quiet["alarm"], quiet["at"], loud["alarm"]) == (False, None, True)
+    for line in ("evaluate noise.h5", "run net noise.npz --target fast"):
+        assert f"sample {loud['at']}, on {loud['sign']}. The certificate no longer" in cli(
+            f"{line} --policy p"
+        )
+        assert not cli(f"{line} --policy p --json")["certificate_applies"]
+    assert cli("explain log.h5 --policy p --sample 5 -o a.png --json")["decision"]["reason"] in (
+        "confident",
+        "unsure",
+    )
+    assert cli("chain log.h5 log.h5 -o c --risk 10% --json")["certified"]
+    assert "went to the fallback" in cli("run net data.npz --policy c --fallback net --target fast")
+    assert "needs a fallback" in cli("evaluate log.h5 --policy c", 2)

@@ -186,3 +186,33 @@ def test_experiment_2_on_images_says_everywhere_that_it_is_emulated(tmp_path, di
     assert result.emulated
     assert all("emulated" in table.title for table in result.tables)
     assert all(path.name.startswith("emulated-") for path in (tmp_path / "out").iterdir())
+
+
+def test_the_talks_table(tmp_path, digits):
+    """On digits that are stored as Yale B's faces are."""
+    from scipy.io import savemat
+
+    images = np.pad(digits.inputs[:500], ((0, 0), (2, 2), (2, 2))).swapaxes(1, 2)
+    (tmp_path / "yaleb").mkdir()
+    savemat(
+        tmp_path / "yaleb/a.mat",
+        {"fea": images.reshape(500, -1), "gnd": digits.labels[:500, None] + 1},
+    )
+    result = lr.reproduce("neighbours", data=tmp_path, output=tmp_path / "out", epochs=3)
+    (talk, *ours), _ = result.tables[0].rows, result.files
+    assert result.missing == ("MNIST", "CIFAR-10")
+    assert talk == [
+        "Yale B",
+        "the talk's CNN",
+        "94.20",
+        "97.97 / 94.21",
+        "99.42 / 85.75",
+        "100.00 / 74.90",
+    ]
+    reference, log = (lr.ProbeLog.open(tmp_path / f"out/yaleb-{s}.h5") for s in ("train", "test"))
+    distances = np.abs(log.read().features[:, None].astype(int) - reference.read().features) ** 2
+    nearest = reference.labels[distances.sum(axis=2).argsort(axis=1)[:, :5]]
+    answered = (nearest == log.read().predicted[:, None]).all(axis=1)
+    assert ours[2][1] == "hidden layer, Euclidean"
+    assert float(ours[2][4].split("/")[1]) == pytest.approx(100 * answered.mean(), abs=3)
+    assert answered.any()

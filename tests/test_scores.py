@@ -168,7 +168,7 @@ def test_the_trajectory_of_a_known_trace():
     assert found["share of steps led"] == pytest.approx(9 / 17)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "consistency"])
 def test_a_stored_score_gives_each_row_the_same_bits_in_any_batch(toy_log, tmp_path, name):
     policy = lr.calibrate(toy_log, tmp_path / "p", coverage=0.8, score=name, budget=60).policy
     stored, traces = lr.Policy.load(tmp_path / "p"), toy_log.read()
@@ -183,7 +183,7 @@ def test_every_score_fits_with_no_errors_one_or_only_errors(toy_log, errors):
     labels = (traces.predicted + (np.arange(60) < errors)) % 3
     arrays = {**traces.arrays(), "labels": labels, "neuron_classes": traces.spec.neuron_classes}
     result = lr.compare(lr.ProbeLog(arrays, {}), budget=20, folds=2)
-    assert list(result.scores) == list(NAMES)
+    assert [*result.scores] == [name for name in NAMES if name != "consistency"]
     assert all(0 <= score.aurc <= 1 + 1e-9 for score in result.scores.values())
     assert result.error == errors / 60
 

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 import lava_reject as lr
 from lava_reject.network.latch import inhibitions
-from lava_reject.scores.registry import NAMES
+from lava_reject.scores import registry
 
 pytestmark = needs_lava
+NAMES = [name for name in registry.NAMES if name != "consistency"]  # See test_consistency.
 LAVA = ("lava-cpu", "loihi2-sim")
 
 

@@ -1,23 +1,22 @@
 """`calibrate`: from a log to a policy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from lava_reject.arrays import Array
-from lava_reject.calibration.certified import certified_policy, handicaps, refusal
+from lava_reject.calibration.certified import certified_rule, check_enough
 from lava_reject.calibration.early_exit import plan_stopping
-from lava_reject.calibration.rules import Rules, Thresholds, threshold_for
+from lava_reject.calibration.rules import Thresholds, threshold_for
 from lava_reject.calibration.selection import fit_score
 from lava_reject.calibration.split import Split
-from lava_reject.errors import InputError, NotCertifiableError
+from lava_reject.calibration.watching import decisions_on, with_watch
+from lava_reject.errors import InputError
 from lava_reject.files import PathLike, check_output
 from lava_reject.logs import ProbeLog
-from lava_reject.parallel import in_threads
 from lava_reject.policy import Decisions, Policy
 from lava_reject.progress import progress
-from lava_reject.risk.certificate import fewest_answers
 from lava_reject.risk.outcome import ClassOutcome, by_class, risk_of
 from lava_reject.scores import Evidence, Settings
 from lava_reject.scores.neighbours.reference import with_reference
@@ -58,6 +57,7 @@ def calibrate(
     reference: ProbeLog | PathLike | None = None,
     early_exit: bool = False,
     max_loss: float | str = 0.02,
+    false_alarms: float | str = 0.01,
     rows: slice | str | Array | None = None,
     seed: int = 0,
     **settings: Any,
@@ -65,7 +65,9 @@ def calibrate(
     """Make a policy that certifies a `risk`, or that answers a `coverage` with no promise.
 
     With `early_exit` it may decide at any step, and aims to give up at most `max_loss` of coverage
-    for that. `rows` limits it to part of the log, and `settings` are further fields of `Settings`.
+    for that. `false_alarms` bounds those of its drift watch.
+
+    `rows` limits it to part of the log, and `settings` are further fields of `Settings`.
     Raises `NotCertifiableError`, and writes nothing, when no rule passes.
     """
     if (risk is None) == (coverage is None):
@@ -80,7 +82,13 @@ def calibrate(
         else parse_share("coverage", coverage, whole=True)
     )
     confidence, max_loss = parse_share("confidence", confidence), parse_share("max_loss", max_loss)
+    false_alarms = parse_share("false_alarms", false_alarms)
+    if early_exit and score == "consistency":
+        raise InputError(
+            "Shifted copies run after a sample's last step, so they rule out early exit."
+        )
     options = Settings(seed, **settings)
+    options = replace(options, copies=options.copies and not early_exit)
     log = ProbeLog.open(log)
     reference = None if reference is None else ProbeLog.open(reference)
     if output is not None:
@@ -95,12 +103,10 @@ def calibrate(
     if share:
         log.require_labels("certifying a risk" if risk is not None else f"fitting {score}")
     split = Split.of(log, rows, reference, share, seed)
-    if share and not (len(split.fitting) and (risk is None or len(split.certifying))):
-        if risk is None:
-            raise InputError(f"Fitting {score} takes at least two {split.unit}, and {log} has one.")
-        needed = fewest_answers(target, 1 - confidence) / (1 - share)
-        why = f"it would take about {needed:,.0f} {split.unit}.{handicaps(split)}"
-        raise NotCertifiableError(f"{refusal(target, confidence)}: {why}")
+    if risk is not None:
+        check_enough(split, target, confidence, share)
+    elif share and not len(split.fitting):
+        raise InputError(f"Fitting {score} takes at least two {split.unit}, and {log} has one.")
 
     evidence = Evidence(log)
     planning = with_reference(evidence.take(split.fitting.rows), reference, options)
@@ -108,21 +114,35 @@ def calibrate(
     seen = (log.identity[split.usable.rows], *([] if reference is None else [reference.identity]))
     with progress("Calibrating", 3) as advance:
         name, fitted = fit_score(score, planning, split.fitting, options)
-        policy = Policy(name, fitted, np.inf, log.spec, seen=seen, operations=_operations(log))
+        policy = Policy(name, fitted, np.inf, log.spec, seen=seen, operations=mean_operations(log))
         advance(1)
         if risk is None:
             policy = threshold_for(policy, checking, target)
         else:
-            rules: Rules = (
+            rules = (
                 plan_stopping(policy, planning, len(split.certifying), target, confidence, max_loss)
                 if early_exit
                 else Thresholds.plan(policy, planning)
             )
-            policy = certified_policy(rules, evidence, split, target, confidence)
+            rule, proof = certified_rule(rules, evidence, split, target, confidence)
+            policy = replace(rules.policy(rule), certificate=proof)
         advance(1)
+        decisions = decisions_on(policy, checking)
+        # A score that was named to be cheap does not get a watch that needs features.
+        seeks = reference is not None or fitted.uses_features or (score == AUTO and share)
+        neighbours = None
+        if (
+            seeks
+            and options.features
+            and log.spec.features
+            and not early_exit
+            and planning.reference
+        ):
+            neighbours = planning.reference()
+        policy = with_watch(policy, evidence, split, decisions, neighbours, false_alarms, seed)
         if output is not None:
             policy.save(output)
-        return _summary(policy, checking, split, target if risk is None else None)
+        return _summary(policy, decisions, checking, split, target if risk is None else None)
 
 
 def _fitting_share(score: str, log: ProbeLog, certifying: bool, early_exit: bool) -> float:
@@ -135,7 +155,7 @@ def _fitting_share(score: str, log: ProbeLog, certifying: bool, early_exit: bool
     return 0.1 if certifying or kind.learns else 0.0
 
 
-def _operations(log: ProbeLog) -> Array | None:
+def mean_operations(log: ProbeLog) -> Array | None:
     """The mean synaptic operations in each step, if the log counts them."""
     total = np.zeros(log.spec.steps)
     for chunk in log.chunks(features=False):
@@ -145,10 +165,10 @@ def _operations(log: ProbeLog) -> Array | None:
     return total / len(log)
 
 
-def _summary(policy: Policy, checking: Evidence, split: Split, wanted: float | None) -> Calibration:
-    parts = in_threads(policy.decide, checking.chunks(policy.uses_features))
-    decisions, proof = Decisions.join(list(parts)), policy.certificate
-    accepted, risk = decisions.accepted, None
+def _summary(
+    policy: Policy, decisions: Decisions, checking: Evidence, split: Split, wanted: float | None
+) -> Calibration:
+    proof, accepted, risk = policy.certificate, decisions.accepted, None
     classes: tuple[ClassOutcome, ...] = ()
     assert isinstance(checking.source, ProbeLog)
     if checking.source.labels is not None:

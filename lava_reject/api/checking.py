@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -96,7 +96,7 @@ def check(
     else:
         job = Job.of(network, data, rows, download, setup, like)
     if policy is not None:
-        policy.check(job.simulator.spec)
+        policy.check(replace(job.spec, copies=policy.spec.copies))
     built, limits = job.simulator.network, target.limits
     seen, largest = (None, None) if data is None else observed_peaks(job.simulator, job.inputs)
     worst = worst_peaks(built, largest)

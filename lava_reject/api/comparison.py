@@ -9,14 +9,18 @@ import numpy as np
 from lava_reject.arrays import Array, check_integer
 from lava_reject.calibration.rows import Rows, first_occurrences, outside_reference, unit_name
 from lava_reject.calibration.selection import fit_score
+from lava_reject.data import Data
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike
+from lava_reject.files import PathLike, check_output
 from lava_reject.logs import ProbeLog
 from lava_reject.parallel import in_processes
+from lava_reject.policy import Decisions, Reason
 from lava_reject.progress import progress
+from lava_reject.report.tables import Table
 from lava_reject.risk import RiskCoverage
 from lava_reject.risk.bootstrap import resampled_aurcs
 from lava_reject.scores import Evidence, Score, Settings
+from lava_reject.scores.evidence import predicted
 from lava_reject.scores.neighbours.reference import with_reference
 from lava_reject.scores.ngopt import import_nevergrad
 from lava_reject.scores.registry import AUTO, applicable, score_class
@@ -32,6 +36,9 @@ class Fold:
     score: Score
     fitting: RiskCoverage
     held_out: RiskCoverage
+    rows: Array  # This fold's, with the label and confidence of each.
+    labels: Array
+    confidence: Array
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,27 @@ class Comparison:
     error: float
     scores: dict[str, ScoreResult]
 
+    def decisions(self, name: str, samples: int) -> tuple[Decisions, Array]:
+        """A score's held-out answers on all of a log's `samples`, and which of those it has."""
+        made, compared = Decisions.empty(samples), np.zeros(samples, np.bool_)
+        made.reason[:] = Reason.CONFIDENT
+        for fold in self.scores[name].folds:
+            made.label[fold.rows], made.confidence[fold.rows] = fold.labels, fold.confidence
+            compared[fold.rows] = True
+        return made, compared
+
+    def table(self) -> Table:
+        rows = []
+        for name, score in self.scores.items():
+            areas = (score.aurc, score.excess_aurc, score.augrc, score.rc_area)
+            ends = [f"{1000 * end:+.2f}" for end in score.versus_softmax or ()]
+            chosen = ", ".join(sorted({fold.name for fold in score.folds} - {name}))
+            title = f"{name} ({chosen})" if chosen else name
+            interval = " to ".join(ends) * (name != BASELINE)
+            rows.append([title, *(f"{1000 * area:.3f}" for area in areas), interval])
+        headings = ("Score", "AURC", "Excess", "AUGRC", "RC area", "AURC - softmax's, 95%")
+        return Table("Areas are x 1000; lower is better.", headings, rows)
+
 
 def compare(
     log: ProbeLog | PathLike,
@@ -62,19 +90,23 @@ def compare(
     scores: Sequence[str] | str | None = None,
     reference: ProbeLog | PathLike | None = None,
     folds: int = 5,
+    report: PathLike | None = None,
+    data: Data | None = None,
     seed: int = 0,
     **settings: Any,
 ) -> Comparison:
     """Cross-validate `scores`: by default, all that apply.
 
     `folds=1` takes the whole log, for scores with nothing to fit. `settings` are further fields
-    of `Settings`.
+    of `Settings`. `report` names an HTML page to write, with images if given the `data`.
     """
     check_integer("folds", folds, 1)
     options = Settings(seed, **settings)
     log = ProbeLog.open(log)
     reference = None if reference is None else ProbeLog.open(reference)
     log.require_labels("comparing scores")
+    if report is not None:
+        check_output(report, log.path, reference and reference.path, data)
     names = _names(scores, log, folds)
     everyone = np.arange(len(log))
     if folds > 1:
@@ -102,15 +134,21 @@ def compare(
         for name in tried:
             chosen, score = fitted[name, fold]
             rankings[name] = score.ranking(held_out)
+            curves = score.curve(view), RiskCoverage.of(rankings[name], wrong)
             results[name].append(
-                Fold(chosen, score, score.curve(view), RiskCoverage.of(rankings[name], wrong))
+                Fold(chosen, score, *curves, own.rows, held_out[predicted], rankings[name])
             )
         for name, areas in resampled_aurcs(rankings, wrong, own.groups, random).items():
             draws[name].append(areas)
     summaries = {
         name: _summarise(results[name], draws[name], draws.get(BASELINE)) for name in names
     }
-    return Comparison(len(rows), float(evidence.take(rows.rows).wrong.mean()), summaries)
+    result = Comparison(len(rows), float(evidence.take(rows.rows).wrong.mean()), summaries)
+    if report is not None:
+        from lava_reject.api.reporting import report_comparison
+
+        report_comparison(report, log, result, data)
+    return result
 
 
 def _names(scores: Sequence[str] | str | None, log: ProbeLog, folds: int) -> list[str]:

@@ -7,15 +7,17 @@ import numpy as np
 
 from lava_reject.api.calibration import Calibration, calibrate
 from lava_reject.api.comparison import Comparison, compare
-from lava_reject.api.evaluation import Evaluation
+from lava_reject.api.evaluation import Evaluation, evaluate
 from lava_reject.api.recording import Recording, record
+from lava_reject.api.reporting import report_evaluation
 from lava_reject.api.running import run
 from lava_reject.arrays import Array, check_integer
 from lava_reject.data import Dataset, load_images
 from lava_reject.files import PathLike
+from lava_reject.logs import ProbeLog
 from lava_reject.network import load_network
 from lava_reject.processes.runner import lava_obstacle
-from lava_reject.report.plots import plot_curves, plot_filters
+from lava_reject.report.plots import heat_maps, plot_curves, save
 
 NETWORK = "dcsnn-mnist"
 FILTERS = ("rank-filter", "rank-filter-monotone")
@@ -39,7 +41,7 @@ def demo(output: PathLike = "lava-reject-demo", *, seed: int = 0) -> Demo:
     and decide live in Lava on the other 2,000.
     """
     folder, network, data = Path(output), load_network(NETWORK), load_images("mnist:test")
-    calibrating, unseen = hold_out(data, seed)
+    calibrating, _, unseen = hold_out(data, seed)
     recording = record(network, data, folder / "mnist-test.h5")
     comparison = compare(
         recording.log, scores=(*PAPER_SCORES, "margin", "pnorm", "knn", "fused"), seed=seed
@@ -55,8 +57,20 @@ def demo(output: PathLike = "lava-reject-demo", *, seed: int = 0) -> Demo:
     calibration = calibrate(recording.log, policy, risk=0.01, rows=calibrating, seed=seed)
     target = live_target()
     live = run(network, unseen, calibration.policy, target=target)
+    page, held = (
+        folder / "report.html",
+        ProbeLog.open(record(network, unseen, folder / "new-digits.h5").log),
+    )
+    report_evaluation(
+        page, held, calibration.policy, evaluate(held, calibration.policy), unseen, comparison
+    )
     return Demo(
-        recording, comparison, calibration, live, target, (curves, filters, policy, recording.log)
+        recording,
+        comparison,
+        calibration,
+        live,
+        target,
+        (page, curves, filters, policy, recording.log),
     )
 
 
@@ -65,15 +79,22 @@ def live_target() -> str:
     return "fast" if lava_obstacle() else "lava-cpu"
 
 
-def hold_out(data: Dataset, seed: int) -> tuple[Array, Dataset]:
-    """The rows of a shuffled four fifths, and the samples of the rest."""
+def hold_out(data: Dataset, seed: int) -> tuple[Array, Array, Dataset]:
+    """The rows of a shuffled four fifths; and the rows and samples of the rest, still shuffled.
+
+    In the file, runs of digits come from one writer, which the drift watch would rightly notice.
+    """
     check_integer("seed", seed, 0)
-    rows = np.random.default_rng(seed).permutation(len(data))
-    held, rest = np.sort(rows[: len(rows) // 5]), np.sort(rows[len(rows) // 5 :])
-    return rest, Dataset(data.inputs[held], None if data.labels is None else data.labels[held])
+    held, rest = np.split(np.random.default_rng(seed).permutation(len(data)), [len(data) // 5])
+    return (
+        rest,
+        held,
+        Dataset(data.inputs[held], None if data.labels is None else data.labels[held]),
+    )
 
 
 def plot_fitted_filters(comparison: Comparison, path: Path) -> None:
     """Draw the two rank filters of the first fold."""
     scores = {name: vars(comparison.scores[name].folds[0].score) for name in FILTERS}
-    plot_filters({f"{name} ({s['optimiser']})": s["filter"] for name, s in scores.items()}, path)
+    filters = {f"{name} ({score['optimiser']})": score["filter"] for name, score in scores.items()}
+    save(heat_maps(filters, ranks=True), path)

@@ -1,6 +1,7 @@
 """What `record`, `run` and `check` do before a network starts."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,15 @@ import numpy as np
 from lava_reject.arrays import Array, class_labels
 from lava_reject.choices import Setup
 from lava_reject.data import Data, Dataset, Recordings, load_data, row_ids
+from lava_reject.data.copies import MOVES, image_plane, with_copies
 from lava_reject.engine import Simulator
 from lava_reject.files import PathLike
-from lava_reject.logs import TraceSpec
+from lava_reject.logs import Traces, TraceSpec
+from lava_reject.logs.copies import folded
 from lava_reject.network import Network
 from lava_reject.network.imported import DEFAULT_DT, Imported
 from lava_reject.network.sources import open_network
+from lava_reject.parallel import spans
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +28,7 @@ class Job:
     data: Dataset
     inputs: Array
     source: Imported
+    shift: int = 0  # By how much each sample's copies are moved, if they run too.
 
     @classmethod
     def of(
@@ -45,9 +50,32 @@ class Job:
             class_labels(loaded.labels, len(loaded), simulator.spec.classes)
         # The scale of pixels is judged on all rows, so that `rows` cannot change it.
         whole = replace(loaded, inputs=network.prepare(loaded.inputs))
-        job = cls(simulator, loaded.take(rows), whole.take(rows).inputs, source)
-        simulator.simulate(job.inputs[:1])  # Loading the kernels is start-up, and is not timed.
+        job = cls(simulator, loaded.take(rows), whole.take(rows).inputs, source, setup.shift or 0)
+        job.simulate(job.inputs[:1])  # Loading the kernels is start-up, and is not timed.
         return job
+
+    @cached_property
+    def spec(self) -> TraceSpec:
+        spec = self.simulator.spec
+        if not self.shift:
+            return spec
+        return replace(spec, copies=len(MOVES), setup=Setup(shift=self.shift).over(spec.setup))
+
+    def presented(self, inputs: Array) -> Array:
+        """What the network sees of prepared inputs: each sample, and then any copies."""
+        if not self.shift:
+            return inputs
+        plane = image_plane(self.simulator.network.input_shape, self.data.inputs.shape[1:])
+        return with_copies(inputs, plane, self.shift)
+
+    def simulate(self, inputs: Array) -> Traces:
+        """The traces of one batch of prepared inputs, on this thread."""
+        traces = self.simulator.simulate(self.presented(inputs))
+        return folded(traces, len(MOVES)) if self.shift else traces
+
+    def batches(self, together: bool = False) -> list[slice]:
+        size = self.simulator.batches(len(self.inputs), together)[0].stop
+        return spans(len(self.inputs), -(-size // (1 + self.spec.copies)))
 
     def identify(self, inputs: Array) -> tuple[Array, Array]:
         """The hashes of some inputs, and which of them the network was trained on."""

@@ -17,6 +17,7 @@ from lava_reject.defaults import TIMEOUT
 from lava_reject.files import PathLike, check_output
 from lava_reject.hardware.target import Target, load_target
 from lava_reject.logs import Traces
+from lava_reject.logs.copies import fold_stream
 from lava_reject.logs.writer import write_log
 from lava_reject.network import Network
 from lava_reject.parallel import in_threads
@@ -52,33 +53,37 @@ def record(
     dt: float | str | None = None,
     readout: str | None = None,
     seed: int | None = None,
+    shift: int = 0,
     float_rows: int | None = None,
     download: bool = False,
     timeout: float = TIMEOUT,
 ) -> Recording:
     """Write a probe log of `data`. All targets give the same integers.
 
-    `encoder`, `steps`, `dt`, `readout` and `seed` override the network's own. For a NIR graph,
-    `float_rows` samples are also run unquantised: by default, as many as take about a second. A
-    Lava run that sends nothing for `timeout` seconds counts as stuck.
+    `encoder`, `steps`, `dt`, `readout` and `seed` override the network's own. With a `shift`, four
+    copies of each sample run too, moved by that many pixels.
+
+    For a NIR graph, `float_rows` samples are also run unquantised: by default, as many as take
+    about a second. A Lava run that sends nothing for `timeout` seconds counts as stuck.
     """
     check_output(output, network, data)
     check_integer("float_rows", float_rows or 0, 0)
     target = load_target(target)
-    job = Job.of(network, data, rows, download, Setup.of(encoder, steps, dt, readout, seed))
-    spec, data = job.simulator.spec, job.data
+    job = Job.of(network, data, rows, download, Setup.of(encoder, steps, dt, readout, seed, shift))
+    spec, data = job.spec, job.data
     predicted = np.zeros(len(data), np.int32)
     with _batches(job, target, timeout) as batches, progress("Recording", len(data)) as advance:
         start = time.perf_counter()
         with write_log(output, spec, target.name, data.first_row, data.class_names) as log:
             for traces, ids, trained_on in batches:
                 span = slice(log.samples, log.samples + len(traces))
-                labels, groups = (
-                    None if c is None else c[span] for c in (data.labels, data.groups)
-                )
-                log.append(
-                    traces, labels=labels, groups=groups, input_ids=ids, trained_on=trained_on
-                )
+                known = {
+                    "labels": data.labels,
+                    "groups": data.groups,
+                    "file_names": data.file_names,
+                }
+                columns = {name: part[span] for name, part in known.items() if part is not None}
+                log.append(traces, **columns, input_ids=ids, trained_on=trained_on)
                 predicted[span] = traces.predicted
                 advance(len(traces))
         seconds = time.perf_counter() - start
@@ -94,7 +99,7 @@ def record(
 def _batches(job: Job, target: Target, timeout: float) -> Iterator[Iterator[Identified]]:
     def simulate(rows: slice) -> Identified:
         inputs = np.asarray(job.inputs[rows])
-        return job.simulator.simulate(inputs), *job.identify(inputs)
+        return job.simulate(inputs), *job.identify(inputs)
 
     def identified(batches: Iterator[Traces]) -> Iterator[Identified]:
         done = 0
@@ -102,10 +107,10 @@ def _batches(job: Job, target: Target, timeout: float) -> Iterator[Iterator[Iden
             yield traces, *job.identify(job.inputs[done : (done := done + len(traces))])
 
     if target.runs == "engine":
-        with closing(in_threads(simulate, job.simulator.batches(len(job.inputs)))) as batches:
+        with closing(in_threads(simulate, job.batches())) as batches:
             yield batches
     else:
         from lava_reject.processes import runner
 
-        with runner.traces(job.simulator, job.inputs, target, timeout) as traces:
-            yield identified(traces)
+        with runner.traces(job.simulator, job.presented(job.inputs), target, timeout) as traces:
+            yield identified(fold_stream(traces, job.spec.copies) if job.shift else traces)

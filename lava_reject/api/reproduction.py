@@ -10,7 +10,7 @@ from lava_reject.data import Data
 from lava_reject.errors import InputError
 from lava_reject.files import PathLike
 
-EXPERIMENTS = ("mnist", "cifar10-dvs")
+EXPERIMENTS = ("mnist", "cifar10-dvs", "neighbours")
 
 
 def reproduce(
@@ -21,10 +21,10 @@ def reproduce(
     seed: int = 0,
     **options: Any,
 ) -> Any:
-    """Run `mnist` or `cifar10-dvs`: Experiments 1 and 2 of Yumoto and Hagiwara (2023).
+    """Run `mnist` or `cifar10-dvs`, of Yumoto and Hagiwara (2023), or Tsvi Lev's `neighbours`.
 
-    Both take NGOpt's `budget`. The second also takes a trained `network`, or else the `width`,
-    `epochs` and `device` with which to train one.
+    The first two take NGOpt's `budget`. The last two train for `epochs` on a `device`;
+    `cifar10-dvs` at some `width`, unless it is given a trained `network`.
     """
     if experiment not in EXPERIMENTS:
         raise InputError(f"The experiments are {', '.join(EXPERIMENTS)}; got {experiment!r}.")

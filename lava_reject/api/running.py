@@ -1,20 +1,27 @@
 """`run`: decide while a network runs."""
 
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, closing
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from lava_reject.api.evaluation import Evaluation
+from lava_reject.api.fallback import Classifier, ask, check_fallback
 from lava_reject.api.job import Job
+from lava_reject.arrays import Array
 from lava_reject.choices import Setup
-from lava_reject.data import Data
+from lava_reject.data import Data, load_data
 from lava_reject.defaults import TIMEOUT
 from lava_reject.files import PathLike, check_output
 from lava_reject.hardware.target import Target, load_target
 from lava_reject.logs.identity import Identity
 from lava_reject.network import Network
-from lava_reject.parallel import in_threads
-from lava_reject.policy import Decisions, Policy
+from lava_reject.parallel import in_threads, spans
+from lava_reject.policy import Decisions, Drift, Monitor, Policy
+from lava_reject.policy.chain import Chain, Opinions, first_of, load_policy
+from lava_reject.policy.watch import Watch
 from lava_reject.progress import progress
 from lava_reject.report.decisions_file import write_decisions
 
@@ -22,12 +29,16 @@ from lava_reject.report.decisions_file import write_decisions
 def run(
     network: Network | PathLike,
     data: Data,
-    policy: Policy | PathLike,
+    policy: Policy | Chain | PathLike,
     *,
+    fallback: Network | PathLike | Classifier | None = None,
     target: Target | PathLike = "lava-cpu",
     rows: slice | str | None = None,
     decisions: PathLike | None = None,
     on_decisions: Callable[[Decisions], None] | None = None,
+    on_drift: Callable[[Drift], None] | None = None,
+    watch: bool = True,
+    names: bool = False,
     encoder: str | None = None,
     dt: float | str | None = None,
     seed: int | None = None,
@@ -39,49 +50,105 @@ def run(
     The encoder, steps, `dt` and readout are those that the policy's log was recorded with. A policy
     from another simulator's log does not know `encoder` and `dt`.
 
-    `on_decisions` gets the decisions in order, in small batches, while the run goes on. A Lava run
-    that sends nothing for `timeout` seconds counts as stuck.
+    A chain needs its `fallback`: the second network, which runs on `fast`, or its function.
+
+    `on_decisions` gets the decisions in order, in small batches, while the run goes on, and
+    `on_drift` the alarm of the drift `watch` as soon as it is raised. A Lava run that
+    sends nothing for `timeout` seconds counts as stuck.
     """
     if decisions is not None:
-        check_output(decisions, network, data, policy)
-    policy = Policy.load(policy)
-    target = load_target(target)
-    job = Job.of(network, data, rows, download, Setup.of(encoder, dt=dt, seed=seed), policy.spec)
-    policy.check(job.simulator.spec)
-    source: Any
-    if target.runs == "engine":
-        source = closing(_decide_fast(job, policy))
-    else:
-        from lava_reject.processes import runner
-
-        source = runner.decisions(job.simulator, job.inputs, policy, target, timeout)
-    parts = []
+        check_output(decisions, network, data, policy, fallback)
+    whole, target = load_policy(policy), load_target(target)
+    check_fallback(whole, fallback, "the second network")
+    policy, data = first_of(whole), load_data(data, download=download)
+    if not watch:
+        policy = replace(policy, watch=Watch())
+    job = _job_for(policy, network, data, rows, Setup.of(encoder, dt=dt, seed=seed))
+    other = None
+    if isinstance(whole, Chain) and whole.second is not None:
+        other = _job_for(whole.second, fallback, data, rows, Setup())
+    parts, passed, drift, first = [], [], Drift(), job.data.first_row
+    done = 0
     with (
-        source as batches,
-        write_decisions(decisions, job.data.first_row) as append,
+        _live_decisions(job, policy, target, timeout) as batches,
+        write_decisions(
+            decisions, first, job.data if names else None, fallback is not None
+        ) as append,
         progress("Running", len(job.data)) as advance,
     ):
-        for made in batches:
+        for made, state in batches:
+            if isinstance(whole, Chain):
+                passed.append(~made.accepted)
+                hard = done + np.flatnonzero(passed[-1])
+                made = whole.settle(made, _second_opinions(whole, fallback, other or job, hard))
             parts.append(made)
-            append(made)
+            done += len(made)
+            append(made, *passed[-1:])
             advance(len(made))
             if on_decisions is not None:
                 on_decisions(made)
+            if watch and state.at is not None and not drift.alarm:
+                drift = replace(state, at=first + state.at)
+                if on_drift is not None:
+                    on_drift(drift)
+    identity, trained_on = _recognise(job, whole.seen)
+    if other is not None:
+        trained_on |= other.identify(other.inputs)[1]
+    known = job.data.labels, identity, trained_on, drift if watch else None
+    return Evaluation.of(
+        whole, Decisions.join(parts), *known, None, np.concatenate(passed) if passed else None
+    )
+
+
+def _second_opinions(chain: Chain, function: Any, job: Job, rows: Array) -> Opinions:
+    if chain.second is None:
+        return ask(function, job.data.inputs, rows, job.spec.classes)
+    parts = (rows[span] for span in spans(len(rows), job.batches()[0].stop))
+    stage = chain.second
+    made = in_threads(lambda part: stage.decide(job.simulate(job.inputs[part])), parts)
+    return Opinions.of(Decisions.join([Decisions.empty(0), *made]))
+
+
+def _job_for(
+    policy: Policy, network: Any, data: Data, rows: slice | str | None, setup: Setup
+) -> Job:
+    """Set a network up as it was for the policy's log."""
+    if policy.score.uses_copies:
+        setup = replace(setup, shift=policy.spec.setup.shift if policy.spec.setup else None)
+    job = Job.of(network, data, rows, False, setup, policy.spec)
+    policy.check(job.spec)
+    return job
+
+
+def _recognise(job: Job, seen: tuple[Identity, ...]) -> tuple[Identity, Array]:
+    """Enough to find the samples among those `seen`; and which of them trained the network."""
     ids, trained_on = job.identify(job.inputs)
-    identity = Identity(ids, groups=job.data.groups)
-    if job.data.labels is not None and any(seen.inputs is None for seen in policy.seen):
+    if job.data.labels is not None and any(identity.inputs is None for identity in seen):
         # The policy knows its rows only by their traces.
-        identity = Identity.of(job.simulator.stream(job.inputs), ids, None, job.data.groups)
-    return Evaluation.of(policy, Decisions.join(parts), job.data.labels, identity, trained_on)
+        return Identity.of(job.simulator.stream(job.inputs), ids, None, job.data.groups), trained_on
+    return Identity(ids, groups=job.data.groups), trained_on
 
 
-def _decide_fast(job: Job, policy: Policy) -> Any:
-    simulator = job.simulator
+def _live_decisions(
+    job: Job, policy: Policy, target: Target, timeout: float
+) -> AbstractContextManager[Iterator[tuple[Decisions, Drift]]]:
+    """Start a run. Each batch comes with the state of the drift watch after it."""
+    if target.runs == "engine":
+        return closing(_decide_fast(job, policy))
+    from lava_reject.processes import runner
 
-    def decide(rows: slice) -> Decisions:
+    return runner.decisions(job.simulator, job.presented(job.inputs), policy, target, timeout)
+
+
+def _decide_fast(job: Job, policy: Policy) -> Generator[tuple[Decisions, Drift], None, None]:
+    def assess(rows: slice) -> tuple[Decisions, Array]:
         if policy.early is None:
-            return policy.decide(simulator.simulate(job.inputs[rows]))
-        batch = simulator.step_by_step(job.inputs[rows])
-        return policy.decide(batch.traces, batch.advance)
+            return policy.assess(job.simulate(job.inputs[rows]))
+        batch = job.simulator.step_by_step(job.inputs[rows])
+        return policy.assess(batch.traces, batch.advance)
 
-    return in_threads(decide, simulator.batches(len(job.inputs), together=policy.early is not None))
+    monitor = Monitor(policy.watch)
+    with closing(in_threads(assess, job.batches(together=policy.early is not None))) as batches:
+        for made, signs in batches:
+            monitor.observe(signs)
+            yield made, monitor.drift

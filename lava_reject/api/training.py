@@ -22,6 +22,7 @@ from lava_reject.training.checkpoint import FILE_NAME, Checkpoint, Checkpoints, 
 from lava_reject.training.dcsnn import Trainer
 from lava_reject.training.recipe import AnyRecipe, Descent, Recipe, VggRecipe, load_recipe
 
+_DIRECT_GAIN = 64
 _MOST_HELD = 2**32  # Recordings are framed once if that takes no more bytes than this.
 
 
@@ -103,7 +104,7 @@ def _framed(recipe: Descent, data: Dataset | Recordings) -> Dataset:
     return data.framed((2, *size), recipe.steps)
 
 
-def _frame(recipe: Descent, data: Dataset) -> Network:
+def _frame(recipe: Any, data: Dataset) -> Network:
     """A network with the input, steps and encoder. Inputs of five axes have their own steps."""
     sample, vgg = data.inputs.shape[1:], isinstance(recipe, VggRecipe)
     timed = len(sample) == 4
@@ -116,9 +117,10 @@ def _frame(recipe: Descent, data: Dataset) -> Network:
             f"got {data.inputs.shape}."
         )
     steps = sample[0] if timed else recipe.steps or DEFAULT_STEPS
-    encoder = None if timed and vgg else named_encoder(Setup(recipe.encoder))
+    setup = Setup(recipe.encoder)
+    encoder = None if timed and vgg else named_encoder(setup, _DIRECT_GAIN)
     layers = (Layer(Sparse.one_to_one(shape)),)
-    return Network(shape, layers, steps, encoder=encoder, graded=timed and vgg)
+    return Network(shape, layers, steps, encoder=encoder, graded=vgg and (timed or setup.direct))
 
 
 def _descend(recipe: Any, data: Dataset, output: Path, device: str, seed: int) -> Training:

@@ -1,21 +1,27 @@
 """Tests planned rules on the certifying rows, and explains a failure."""
 
 import math
-from dataclasses import replace
 
 from lava_reject.arrays import Array
 from lava_reject.calibration.rules import Rules
 from lava_reject.calibration.split import Split
 from lava_reject.errors import NotCertifiableError
-from lava_reject.policy import Policy
 from lava_reject.risk import certificate
 from lava_reject.risk.certificate import Certificate
 from lava_reject.scores import Evidence
 
 
-def certified_policy(
+def check_enough(split: Split, risk: float, confidence: float, share: float) -> None:
+    """Refuse rows that cannot be split at all. `share` of them go to fitting."""
+    if not (len(split.fitting) and len(split.certifying)):
+        needed = certificate.fewest_answers(risk, 1 - confidence) / (1 - share)
+        why = f"it would take about {needed:,.0f} {split.unit}.{_handicaps(split)}"
+        raise NotCertifiableError(f"{_refusal(risk, confidence)}: {why}")
+
+
+def certified_rule(
     rules: Rules, evidence: Evidence, split: Split, risk: float, confidence: float
-) -> Policy:
+) -> tuple[int, Certificate]:
     """The passing rule that answers most. `evidence` is the whole log's."""
     rows = len(split.certifying)
     answers, mistakes = rules.counts(evidence.take(split.fitting.rows))
@@ -25,9 +31,8 @@ def certified_policy(
     rule = certificate.certify(accepted, errors, levels, risk)
     if rule is None:
         why = _explain(accepted, errors, split, risk, confidence)
-        raise NotCertifiableError(f"{refusal(risk, confidence)}: {why}", rules.policy(0).name)
-    proof = Certificate(risk, confidence, rows, int(accepted[rule]), int(errors[rule]))
-    return replace(rules.policy(rule), certificate=proof)
+        raise NotCertifiableError(f"{_refusal(risk, confidence)}: {why}", rules.name)
+    return rule, Certificate(risk, confidence, rows, int(accepted[rule]), int(errors[rule]))
 
 
 def _certifying_counts(rules: Rules, evidence: Evidence, split: Split) -> tuple[Array, Array]:
@@ -62,10 +67,10 @@ def _explain(accepted: Array, errors: Array, split: Split, risk: float, confiden
         why = f"{units:,} {split.unit} are too few. At this error rate it would take about "
         why += f"{_round_up(growth * units):,.0f} {split.unit}."
     why += f" These could certify a risk of about {100 * min(_round_up(lowest), 1):.3g}%."
-    return why + handicaps(split)
+    return why + _handicaps(split)
 
 
-def handicaps(split: Split) -> str:
+def _handicaps(split: Split) -> str:
     """What about the log itself weakens the test."""
     notes = ""
     if len(split.repeats):
@@ -78,7 +83,7 @@ def handicaps(split: Split) -> str:
     return notes
 
 
-def refusal(risk: float, confidence: float) -> str:
+def _refusal(risk: float, confidence: float) -> str:
     return f"A risk of {100 * risk:g}% cannot be certified at {100 * confidence:g}% confidence"
 
 

@@ -30,6 +30,10 @@ class StoppingRules:
     early: EarlyExit
     rules: Array
 
+    @property
+    def name(self) -> str:
+        return self.base.name
+
     def counts(self, evidence: Evidence) -> tuple[Array, Array]:
         ranking, labels = self.base.score.ranking(evidence), evidence.labels
         totals, start = np.zeros((len(self.rules), 2), np.int64), 0

@@ -18,7 +18,9 @@ class Rules(Protocol):
     def counts(self, evidence: Evidence) -> tuple[Array, Array]:
         """How many of these rows each rule answers, and how many of those wrongly."""
 
-    def policy(self, rule: int) -> Policy: ...
+    @property
+    def name(self) -> str:
+        """The score's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,15 +31,23 @@ class Thresholds:
     @classmethod
     def plan(cls, base: Policy, evidence: Evidence, most: int = 1000) -> "Thresholds":
         """Thresholds at evenly spaced ranks of these rows."""
-        ranking = np.sort(base.score.ranking(evidence))
-        chosen = ranking[np.linspace(0, len(ranking) - 1, min(most, len(ranking))).astype(int)]
-        return cls(base, np.unique(np.r_[chosen.clip(min=ANSWER_ALL), ANSWER_ALL])[::-1])
+        return cls(base, spaced(base.score.ranking(evidence), most))
+
+    @property
+    def name(self) -> str:
+        return self.base.name
 
     def counts(self, evidence: Evidence) -> tuple[Array, Array]:
         return self.base.score.curve(evidence).counts(self.thresholds)
 
     def policy(self, rule: int) -> Policy:
         return replace(self.base, threshold=float(self.thresholds[rule]))
+
+
+def spaced(ranking: Array, most: int) -> Array:
+    """Falling thresholds at evenly spaced ranks, down to one that answers all."""
+    chosen = np.sort(ranking)[np.linspace(0, len(ranking) - 1, min(most, len(ranking))).astype(int)]
+    return np.unique(np.r_[chosen.clip(min=ANSWER_ALL), ANSWER_ALL])[::-1]
 
 
 def threshold_for(base: Policy, evidence: Evidence, coverage: float) -> Policy:

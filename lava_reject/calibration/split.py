@@ -35,7 +35,7 @@ class Split:
         seed: int,
     ) -> "Split":
         """`share` of the usable rows go to fitting."""
-        offered = _offered(rows, len(log))
+        offered = offered_rows(rows, len(log))
         unseen = offered[~log.trained_on[offered]]
         if not len(unseen):
             raise InputError(
@@ -58,7 +58,8 @@ class Split:
         )
 
 
-def _offered(rows: slice | str | Array | None, total: int) -> Array:
+def offered_rows(rows: slice | str | Array | None, total: int) -> Array:
+    """The rows that a run, a mask or a list stands for, in rising order."""
     if rows is None or isinstance(rows, slice | str):
         return np.arange(total)[row_span(slice(None) if rows is None else rows, total)]
     rows = np.asarray(rows)

@@ -34,6 +34,20 @@ def _interruptible() -> Iterator[None]:
         raise Exit(130) from None
 
 
+@contextmanager
+def _certifying(output: Path, score: str, as_json: bool) -> Iterator[None]:
+    """Turn a refusal into the answer no."""
+    try:
+        yield
+    except NotCertifiableError as refusal:
+        older = f"; {output} is an older file" if output.exists() else ""
+        print(f"{refusal} No policy was written{older}.", file=sys.stderr)
+        if as_json:
+            verdict = {"score": refusal.score or score, "certified": False, "risk_bound": None}
+            summaries.print_json({**verdict, "coverage": 0.0, "reason": str(refusal)})
+        raise Exit(1) from None
+
+
 def _perform(
     name: str, as_json: bool, show: Callable[[Any], None], *args: Any, **options: Any
 ) -> Any:
@@ -67,6 +81,9 @@ def record(
     dt: o.Dt = None,
     readout: o.Readout = None,
     seed: o.EncoderSeed = None,
+    shift: Annotated[
+        int, Option(help="Also run four copies, moved by so many pixels, for self-consistency.")
+    ] = 0,
     float_rows: Annotated[
         int | None,
         Option(help="For a .nir: samples to run unquantised too. By default, a second's worth."),
@@ -79,7 +96,7 @@ def record(
     _perform(
         "record", as_json, text.recording, network, data, output,
         target=target, rows=rows, encoder=encoder, steps=steps, dt=dt, readout=readout, seed=seed,
-        float_rows=float_rows, download=download, timeout=timeout,
+        shift=shift, float_rows=float_rows, download=download, timeout=timeout,
     )  # fmt: skip
 
 
@@ -93,6 +110,8 @@ def compare(
     folds: Annotated[
         int, Option(help="1 takes the whole log, for scores with nothing to fit.")
     ] = 5,
+    report: o.Report = None,
+    data: o.ReportData = None,
     no_features: o.NoFeatures = False,
     metric: o.Metric = defaults.METRIC,
     dimensions: o.Dimensions = defaults.DIMENSIONS,
@@ -107,7 +126,7 @@ def compare(
     _perform(
         "compare", as_json, text.comparison, log, scores=scores, reference=reference, folds=folds,
         features=not no_features, metric=metric, dimensions=dimensions, homogeneity=homogeneity,
-        budget=budget, window=window, bins=bins, seed=seed,
+        budget=budget, window=window, bins=bins, report=report, data=data, seed=seed,
     )  # fmt: skip
 
 
@@ -115,17 +134,13 @@ def compare(
 def calibrate(
     log: o.Log,
     output: Annotated[Path, Option("--output", "-o", help="The policy file to write.")],
-    risk: Annotated[
-        str | None, Option(metavar="SHARE", help="Certify this error rate among answers, as in 1%.")
-    ] = None,
+    risk: o.Risk = None,
     coverage: Annotated[
         str | None,
         Option(metavar="SHARE", help="Or answer this share, with no promise, as in 90%."),
     ] = None,
-    confidence: Annotated[
-        str, Option(metavar="SHARE", help="How sure the certificate is.")
-    ] = "95%",
-    score: Annotated[str, Option(help="A name that compare lists.")] = "auto",
+    confidence: o.Confidence = "95%",
+    score: o.ScoreName = "auto",
     reference: o.Reference = None,
     early_exit: Annotated[
         bool, Option("--early-exit", help="Answer, wait or reject at each step.")
@@ -133,6 +148,9 @@ def calibrate(
     max_loss: Annotated[
         str, Option(metavar="SHARE", help="The coverage that early exit may give up.")
     ] = "2%",
+    false_alarms: Annotated[
+        str, Option(metavar="SHARE", help="The most chance of a false alarm of drift, ever.")
+    ] = "1%",
     rows: o.Rows = None,
     no_features: o.NoFeatures = False,
     metric: o.Metric = defaults.METRIC,
@@ -145,29 +163,98 @@ def calibrate(
     as_json: o.Json = False,
 ) -> None:
     """Make a policy from a log. Exits with 1 if the risk cannot be certified."""
-    try:
+    with _certifying(output, score, as_json):
         _perform(
             "calibrate", as_json, text.calibration, log, output, risk=risk, coverage=coverage,
             confidence=confidence, score=score, reference=reference, early_exit=early_exit,
-            max_loss=max_loss, rows=rows, features=not no_features, metric=metric,
-            dimensions=dimensions, homogeneity=homogeneity, budget=budget, window=window,
-            bins=bins, seed=seed,
+            max_loss=max_loss, false_alarms=false_alarms, rows=rows, features=not no_features,
+            metric=metric, dimensions=dimensions, homogeneity=homogeneity, budget=budget,
+            window=window, bins=bins, seed=seed,
         )  # fmt: skip
-    except NotCertifiableError as refusal:
-        older = f"; {output} is an older file" if output.exists() else ""
-        print(f"{refusal} No policy was written{older}.", file=sys.stderr)
-        if as_json:
-            verdict = {"score": refusal.score or score, "certified": False, "risk_bound": None}
-            summaries.print_json({**verdict, "coverage": 0.0, "reason": str(refusal)})
-        raise Exit(1) from None
+
+
+@app.command()
+def chain(
+    log: o.Log,
+    fallback: Annotated[
+        Path, Argument(metavar="FALLBACK", help="The second network's log of the same samples.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="The policy file to write.")],
+    risk: o.Risk,
+    confidence: o.Confidence = "95%",
+    first_risk: Annotated[
+        str | None,
+        Option(
+            metavar="SHARE",
+            help="The first stage's aim. Higher passes on fewer. Default: risk / 4.",
+        ),
+    ] = None,
+    score: o.ScoreName = "auto",
+    reference: o.Reference = None,
+    fallback_reference: o.Reference = None,
+    policy: Annotated[Path | None, Option(help="Take the first stage's score from here.")] = None,
+    fallback_policy: Annotated[Path | None, Option(help="And the second's from here.")] = None,
+    rows: o.Rows = None,
+    seed: o.Seed = 0,
+    as_json: o.Json = False,
+) -> None:
+    """Certify two networks as one: the second gets what the first rejects."""
+    with _certifying(output, score, as_json):
+        _perform(
+            "chain", as_json, text.chain, log, fallback, output, risk=risk, confidence=confidence,
+            first_risk=first_risk, score=score, reference=reference, policy=policy, rows=rows,
+            fallback_reference=fallback_reference, fallback_policy=fallback_policy, seed=seed,
+        )  # fmt: skip
 
 
 @app.command()
 def evaluate(
-    log: o.Log, policy: o.PolicyFile, decisions: o.DecisionsFile = None, as_json: o.Json = False
+    log: o.Log,
+    policy: o.PolicyFile,
+    fallback: Annotated[
+        Path | None, Option(metavar="LOG", help="For a chain: the second network's log.")
+    ] = None,
+    decisions: o.DecisionsFile = None,
+    names: o.Names = False,
+    report: o.Report = None,
+    data: o.ReportData = None,
+    as_json: o.Json = False,
 ) -> None:
-    """Apply a policy to a log."""
-    _perform("evaluate", as_json, text.evaluation, log, policy, decisions=decisions)
+    """Apply a policy to a log, and watch it for drift."""
+    _perform(
+        "evaluate", as_json, text.evaluation, log, policy,
+        fallback=fallback, decisions=decisions, names=names, report=report, data=data,
+    )  # fmt: skip
+
+
+@app.command()
+def drift(
+    log: o.Log,
+    policy: o.PolicyFile,
+    false_alarms: Annotated[
+        str | None, Option(metavar="SHARE", help="In place of the policy's bound.")
+    ] = None,
+    as_json: o.Json = False,
+) -> None:
+    """Test whether a log is still like the calibration data. Exits with 1 if it has drifted."""
+    if _perform("drift", as_json, text.drift, log, policy, false_alarms=false_alarms).alarm:
+        raise Exit(1)
+
+
+@app.command()
+def explain(
+    log: o.Log,
+    policy: o.PolicyFile,
+    sample: Annotated[int, Option(help="Its number, as in the decisions file.")],
+    output: Annotated[Path, Option("--output", "-o", help="A .png, .svg or .pdf to write.")],
+    data: Annotated[
+        list[str] | None,
+        Option("--data", metavar="DATA", help="Where to find images. It can be repeated."),
+    ] = None,
+    as_json: o.Json = False,
+) -> None:
+    """Draw one decision: its potentials, its evidence and its nearest reference samples."""
+    _perform("explain", as_json, text.explanation, log, policy, sample, output, data=data)
 
 
 @app.command()
@@ -177,7 +264,12 @@ def run(
     policy: o.PolicyFile,
     target: o.Target = "lava-cpu",
     rows: o.Rows = None,
+    fallback: Annotated[
+        str | None, Option(metavar="NETWORK", help="For a chain: the second network.")
+    ] = None,
     decisions: o.DecisionsFile = None,
+    names: o.Names = False,
+    no_drift: Annotated[bool, Option("--no-drift", help="Turn the drift watch off.")] = False,
     encoder: o.Encoder = None,
     dt: o.Dt = None,
     seed: o.EncoderSeed = None,
@@ -189,7 +281,8 @@ def run(
     _perform(
         "run", as_json, text.evaluation, network, data, policy,
         target=target, rows=rows, decisions=decisions, encoder=encoder, dt=dt, seed=seed,
-        download=download, timeout=timeout,
+        fallback=fallback, names=names, watch=not no_drift, download=download, timeout=timeout,
+        on_drift=lambda found: print(text.alarm(found), file=sys.stderr),
     )  # fmt: skip
 
 
@@ -262,14 +355,18 @@ def train(
 def reproduce(
     experiment: Annotated[
         str,
-        Argument(metavar="EXPERIMENT", help="mnist or cifar10-dvs: the paper's Experiment 1 or 2."),
+        Argument(
+            metavar="EXPERIMENT",
+            help="mnist or cifar10-dvs (the paper's Experiments 1 and 2), or neighbours.",
+        ),
     ],
     data: Annotated[
         str | None,
         Option(
             metavar="DIR",
             help="For mnist, by default the shipped digits. For cifar10-dvs, its folder, or "
-            "CIFAR-10's images from which to emulate events.",
+            "CIFAR-10's images from which to emulate events. For neighbours, a folder with mnist, "
+            "yaleb and cifar10.",
         ),
     ] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="The folder to write to.")] = None,

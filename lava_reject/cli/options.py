@@ -24,7 +24,7 @@ Data = Annotated[
 Log = Annotated[
     Path, Argument(metavar="LOG", help="A probe log, or an .npz with potentials and labels.")
 ]
-PolicyFile = Annotated[Path, Option("--policy", help="A file that calibrate wrote.")]
+PolicyFile = Annotated[Path, Option("--policy", help="A file that calibrate or chain wrote.")]
 Target = Annotated[
     str,
     Option(
@@ -59,6 +59,16 @@ EncoderSeed = Annotated[int | None, Option("--seed", help="Seeds the rate encode
 Epochs = Annotated[int | None, Option(help="For VGG-7 and SLAYER, in place of the recipe's.")]
 Width = Annotated[float | None, Option(help="VGG-7's channels, as a multiple of the published.")]
 Device = Annotated[str, Option(help="Where PyTorch trains: auto, cpu or cuda.")]
+Report = Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained HTML page.")]
+ReportData = Annotated[
+    str | None, Option("--data", metavar="DATA", help="The log's data, for the report's images.")
+]
+Names = Annotated[bool, Option("--names", help="Add class and file names to the decisions file.")]
+Risk = Annotated[
+    str | None, Option(metavar="SHARE", help="Certify this error rate among answers, as in 1%.")
+]
+Confidence = Annotated[str, Option(metavar="SHARE", help="How sure the certificate is.")]
+ScoreName = Annotated[str, Option(help="A name that compare lists.")]
 Seed = Annotated[int, Option(help="Seeds every shuffle and fit.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object. Shares are fractions.")]
 
@@ -77,5 +87,5 @@ Homogeneity = Annotated[
     int | None, Option(metavar="W", help="Make knn answer only when the W nearest all agree.")
 ]
 NoFeatures = Annotated[
-    bool, Option("--no-features", help="Seek neighbours on the outputs, not the hidden layer.")
+    bool, Option("--no-features", help="Read no hidden layer: seek neighbours on the outputs.")
 ]

@@ -5,33 +5,35 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from lava_reject.report.tables import Table, share
+
 if TYPE_CHECKING:
     from pathlib import Path
 
     from lava_reject.api.calibration import Calibration
+    from lava_reject.api.chaining import ChainCalibration
     from lava_reject.api.checking import Check
     from lava_reject.api.comparison import Comparison
     from lava_reject.api.demonstration import Demo
+    from lava_reject.api.drifting import DriftReport
     from lava_reject.api.evaluation import Evaluation
     from lava_reject.api.experiments.cifar10_dvs import EventExperiment
     from lava_reject.api.experiments.mnist import Reproduction
+    from lava_reject.api.experiments.neighbours import NeighbourExperiment
+    from lava_reject.api.explaining import Explanation
     from lava_reject.api.quantisation import Quantisation
     from lava_reject.api.recording import Recording
     from lava_reject.api.training import Training
-    from lava_reject.report.tables import Table
+    from lava_reject.policy import Drift
     from lava_reject.risk.outcome import ClassOutcome
-
-
-def _share(value: float | None) -> str:
-    return "-" if value is None else f"{value:.2%}"
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     from rich import box
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Table as Grid
 
-    table = Table(box=box.SIMPLE_HEAD)
+    table = Grid(box=box.SIMPLE_HEAD)
     for number, heading in enumerate(headings):
         table.add_column(heading, justify="right" if number else "left")
     for row in rows:
@@ -41,9 +43,7 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def _classes(classes: Sequence[ClassOutcome]) -> None:
     if classes:
-        rows = (
-            [str(c.label), f"{c.samples:,}", _share(c.coverage), _share(c.risk)] for c in classes
-        )
+        rows = ([str(c.label), f"{c.samples:,}", share(c.coverage), share(c.risk)] for c in classes)
         _table(("True class", "Samples", "Coverage", "Risk"), rows)
 
 
@@ -75,35 +75,20 @@ def recording(result: Recording) -> None:
 def _quantisation(cost: Quantisation) -> None:
     print("\nRounded to Loihi's ranges. Errors of weights and decays are relative:")
     rows = (
-        [c.layer, f"{c.unit:,}", *map(_share, (c.weight_error, c.decay_error, c.bias_error))]
+        [c.layer, f"{c.unit:,}", *map(share, (c.weight_error, c.decay_error, c.bias_error))]
         for c in cost.layers
     )
     _table(("Node", "1 became", "Weights", "Decays", "Bias, of threshold"), rows)
     if cost.agreement is not None:
         print(f"The float network agrees on {cost.agreement:.2%} of {cost.rows:,} samples.")
     if cost.float_accuracy is not None:
-        whole = _share(cost.integer_accuracy)
+        whole = share(cost.integer_accuracy)
         print(f"Of those it gets {cost.float_accuracy:.2%} right, and the integer one {whole}.")
 
 
 def comparison(result: Comparison) -> None:
-    print(
-        f"{result.samples:,} samples, {result.error:.2%} wrong. Areas are x 1000; lower is better."
-    )
-    rows = []
-    for name, score in result.scores.items():
-        areas = (score.aurc, score.excess_aurc, score.augrc, score.rc_area)
-        ends = [f"{1000 * end:+.2f}" for end in score.versus_softmax or ()]
-        interval = " to ".join(ends) if name != "softmax" else ""
-        chosen = ", ".join(sorted({fold.name for fold in score.folds} - {name}))
-        rows.append(
-            [
-                f"{name} ({chosen})" if chosen else name,
-                *(f"{1000 * a:.3f}" for a in areas),
-                interval,
-            ]
-        )
-    _table(("Score", "AURC", "Excess", "AUGRC", "RC area", "AURC - softmax's, 95%"), rows)
+    print(f"{result.samples:,} samples, {result.error:.2%} wrong. ", end="")
+    _tables([result.table()])
 
 
 def calibration(result: Calibration, per_class: bool = True) -> None:
@@ -136,7 +121,7 @@ def evaluation(result: Evaluation, per_class: bool = True) -> None:
     if result.risk is not None:
         bound = (
             ""
-            if result.risk_bound is None
+            if result.risk_bound is None or not result.certificate_applies
             else f" (certified: at most {100 * result.risk_bound:g}%)"
         )
         print(f"Risk on {result.held_out:,} held-out samples: {result.risk:.2%}{bound}.")
@@ -144,12 +129,52 @@ def evaluation(result: Evaluation, per_class: bool = True) -> None:
         print("Risk: unknown, because no held-out sample was answered.")
     else:
         print("Risk: unknown. It needs labelled samples (and groups) new to policy and network.")
-    if result.mean_steps < result.steps:
+    if result.drift and result.drift.alarm:
+        void = " The certificate no longer applies." * (result.risk_bound is not None)
+        print(f"{alarm(result.drift)}{void}")
+    if cost := result.chain:
+        print(f"{cost.passed_on:.2%} went to the fallback. Mean steps: {result.mean_steps:.2f}.")
+        if cost.operations is not None and cost.operations_of_fallback_alone:
+            ratio = cost.operations / cost.operations_of_fallback_alone
+            print(f"That is about {ratio:.0%} of the synaptic operations of the fallback alone.")
+    elif result.mean_steps < result.steps:
         saved = result.operations_saved
         spared = "" if saved is None else f", which saves {saved:.0%} of the synaptic operations"
         print(f"Decided after {result.mean_steps:.2f} of {result.steps} steps on average{spared}.")
     if per_class:
         _classes(result.classes)
+
+
+def alarm(drift: Drift | DriftReport) -> str:
+    return f"DRIFT: an alarm at sample {drift.at:,}, on {drift.sign}."
+
+
+def drift(result: DriftReport) -> None:
+    print(alarm(result) if result.alarm else f"No drift in {result.samples:,} samples.")
+    print(
+        f"Watched: {', '.join(result.watched)}. Without a change, an alarm has a chance of at most "
+        f"{100 * result.false_alarms:g}%."
+    )
+
+
+def chain(result: ChainCalibration) -> None:
+    print(
+        f"Certified the chain as a whole: with {100 * result.confidence:g}% confidence, at most "
+        f"{100 * result.risk_bound:g}% of its answers are wrong, on data like these logs.\n"
+        f"It answers {result.coverage:.2%} of {result.checking_rows:,} held-out rows at a risk of "
+        f"{share(result.risk)}, and passes {result.passed_on:.2%} to the fallback."
+    )
+
+
+def explanation(result: Explanation) -> None:
+    made = result.decision
+    print(f"Sample {result.sample:,}: label {made.label}, {made.reason}, at step {made.step}.")
+    _table((result.unit, ""), ((name, f"{pull:+.3g}") for name, pull in result.evidence.items()))
+    if result.neighbours:
+        print("Its nearest are of the classes", *(one.label for one in result.neighbours))
+    if result.images <= len(result.neighbours):
+        print("For all images, pass --data for the sample's data and for the reference's.")
+    _files([result.file])
 
 
 def check(result: Check) -> None:
@@ -225,11 +250,16 @@ def demo(result: Demo) -> None:
     _files(result.files)
 
 
-def reproduction(result: Reproduction | EventExperiment) -> None:
+def reproduction(result: Reproduction | EventExperiment | NeighbourExperiment) -> None:
     from lava_reject.api.experiments.mnist import Reproduction
+    from lava_reject.api.experiments.neighbours import NeighbourExperiment
 
     if isinstance(result, Reproduction):
         _experiment_1(result)
+    elif isinstance(result, NeighbourExperiment):
+        _tables(result.tables)
+        if result.missing:
+            print(f"Left out, because --data does not hold them: {', '.join(result.missing)}.")
     else:
         print(
             f"Experiment 2 on {result.data}. Accuracy: {result.accuracy:.2%} of {result.samples:,} "

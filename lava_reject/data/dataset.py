@@ -29,6 +29,7 @@ class Dataset:
     groups: Array | None = None
     first_row: int = 0
     class_names: tuple[str, ...] | None = None
+    file_names: Array | None = None
 
     def __post_init__(self) -> None:
         inputs = self.inputs if isinstance(self.inputs, LazyFrames) else np.asarray(self.inputs)
@@ -53,6 +54,7 @@ class Dataset:
             return self
         span = row_span(rows, len(self))
         parts = {"inputs": self.inputs, "labels": self.labels, "groups": self.groups}
+        parts["file_names"] = self.file_names
         taken: Any = {name: part[span] for name, part in parts.items() if part is not None}
         return replace(self, first_row=self.first_row + span.start, **taken)
 

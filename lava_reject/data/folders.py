@@ -12,7 +12,7 @@ import numpy as np
 from lava_reject.arrays import Array
 from lava_reject.data import event_files
 from lava_reject.data.dataset import Dataset
-from lava_reject.data.recordings import Recordings
+from lava_reject.data.recordings import Recordings, short_names
 from lava_reject.errors import InputError
 from lava_reject.files import reading
 
@@ -49,7 +49,9 @@ def read_folder(folder: Path, split: str | None) -> Dataset | Recordings:
     if len(kinds) > 1:
         raise InputError(f"{root} mixes images ({kinds[True]}) and events ({kinds[False]}).")
     if True in kinds:
-        return Dataset(_images(paths), labels, groups, class_names=names)
+        return Dataset(
+            _images(paths), labels, groups, class_names=names, file_names=short_names(paths)
+        )
     return Recordings.of_files(paths, labels, groups, names)
 
 

@@ -12,10 +12,7 @@ from lava_reject.parallel import in_threads
 
 @dataclass(frozen=True, eq=False)
 class LazyFrames:
-    """Stands in for an array of event counts. Indexing picks rows, and `np.asarray` makes them.
-
-    `make` gives one row, as bytes or 16-bit integers.
-    """
+    """Stands in for an array. Indexing picks rows, and `np.asarray` has `make` give each."""
 
     make: Callable[[int], Array]
     rows: Array

@@ -73,8 +73,11 @@ class Recordings:
                 raise InputError(f"{self.names[row]}: {error}") from None
 
         make(0)
+        files = short_names(self.names) if isinstance(self.names[0], Path) else None
         frames: Any = LazyFrames(make, np.arange(len(self)), (steps, *shape))
-        return Dataset(frames, self.labels, self.groups, class_names=self.class_names)
+        return Dataset(
+            frames, self.labels, self.groups, class_names=self.class_names, file_names=files
+        )
 
     def _image_shape(self, shape: tuple[int, ...]) -> tuple[int, int, int]:
         """A flat input is taken as (polarity, y, x), at the finest blocks that give its size."""
@@ -87,3 +90,9 @@ class Recordings:
                 if channels * (height // block) * (width // block) == size:
                     return channels, height // block, width // block
         raise InputError(f"A sensor of 2 x {height} x {width} cannot give {size:,} inputs.")
+
+
+def short_names(paths: Sequence[Any]) -> Array:
+    """Each file with its own folder, and no more of the path, in text that is valid UTF-8."""
+    names = (f"{path.parent.name}/{path.name}".encode(errors="replace").decode() for path in paths)
+    return np.array([name.removeprefix("/") for name in names], object)

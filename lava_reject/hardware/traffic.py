@@ -20,7 +20,7 @@ class Needs:
         if policy is None:
             return cls()
         skips = policy.reads_last_step_only and len(network.shapes[-1]) == 1
-        return cls(policy.uses_features, every_step or not skips)
+        return cls(policy.reads_features, every_step or not skips)
 
 
 @dataclass(frozen=True)

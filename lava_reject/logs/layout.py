@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,8 +69,11 @@ def trace_spec(
     if resting is not None and resting.shape != (steps, classes):
         raise InputError(f"resting has shape {resting.shape}, but potentials have {shape}.")
     features = math.prod(traces["features"].shape[1:]) if "features" in traces else 0
-    spiking = "spike_counts" in traces
-    return TraceSpec(steps, classes, features, neuron_classes, ranks, resting, fingerprint, spiking)
+    copies = traces["copies"].shape[1:] if "copies" in traces else (0, 3)
+    if copies[1:] != (3,):
+        raise InputError(f"copies must be shaped (samples, copies, 3); got {(samples, *copies)}.")
+    spec = TraceSpec(steps, classes, features, neuron_classes, ranks, resting, fingerprint)
+    return replace(spec, spiking="spike_counts" in traces, copies=copies[0])
 
 
 def check_time_axis(potentials: Any, labels: Array) -> None:

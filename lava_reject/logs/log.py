@@ -50,9 +50,12 @@ class ProbeLog:
         self.labels = None if labels is None else class_labels(labels, len(self), self.spec.classes)
         self.groups = None if groups is None else group_numbers(groups, len(self))
         self.class_names = names(arrays["class_names"][()]) if "class_names" in arrays else None
+        self._file_names = arrays.get("file_names")
+        if self._file_names is not None and self._file_names.shape != (len(self),):
+            raise InputError(f"file_names must list {len(self)} names.")
         self.target: str | None = details.get("target")
         self.first_row = int(details.get("first_row", 0))
-        self._input_ids = _column(arrays, "input_ids", len(self), np.uint64)
+        self.input_ids = _column(arrays, "input_ids", len(self), np.uint64)
         trained_on = _column(arrays, "trained_on", len(self), np.bool_)
         self.trained_on = np.zeros(len(self), np.bool_) if trained_on is None else trained_on
 
@@ -126,8 +129,8 @@ class ProbeLog:
         """Write it as a probe log, atomically."""
         from lava_reject.logs.writer import write_log
 
-        columns = {"labels": self.labels, "groups": self.groups, "input_ids": self._input_ids}
-        columns["trained_on"] = self.trained_on
+        columns = {"labels": self.labels, "groups": self.groups, "input_ids": self.input_ids}
+        columns |= {"trained_on": self.trained_on, "file_names": self.file_names}
         with write_log(path, self.spec, self.target, self.first_row, self.class_names) as log:
             for traces in self.chunks():
                 rows = slice(log.samples, log.samples + len(traces))
@@ -138,6 +141,16 @@ class ProbeLog:
 
     def __str__(self) -> str:
         return str(self.path or "the log")
+
+    @cached_property
+    def file_names(self) -> Array | None:
+        """Where the samples came from a file each."""
+        return None if self._file_names is None else np.array(names(self._file_names[()]), object)
+
+    def class_name(self, label: int) -> str:
+        """Its name where the data had one, and otherwise its number."""
+        known = self.class_names or ()
+        return known[label] if label < len(known) else str(label)
 
     def require_labels(self, purpose: str) -> Array:
         """The labels, or an error that says what needs them."""
@@ -184,8 +197,8 @@ class ProbeLog:
     @cached_property
     def identity(self) -> Identity:
         """The hashes by which rows are recognised."""
-        chunks = self.chunks(features=self._input_ids is None)
-        return Identity.of(chunks, self._input_ids, self.labels, self.groups)
+        chunks = self.chunks(features=self.input_ids is None)
+        return Identity.of(chunks, self.input_ids, self.labels, self.groups)
 
     def _naming_the_file(self) -> AbstractContextManager[None]:
         return reading(self.path, _EXPECTED) if self.path and self.path.exists() else nullcontext()

@@ -8,7 +8,7 @@ import numpy as np
 from lava_reject.arrays import Array
 from lava_reject.choices import Setup
 
-ARRAYS = ("potentials", "top_neurons", "features", "operations", "spike_counts")
+ARRAYS = ("potentials", "top_neurons", "features", "operations", "spike_counts", "copies")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,7 @@ class TraceSpec:
     fingerprint: str | None = None
     spiking: bool = False  # Whether the label is the class that spiked most.
     setup: Setup | None = None
+    copies: int = 0  # How many shifted copies of each sample were run too.
 
     @property
     def pooled(self) -> bool:
@@ -60,6 +61,7 @@ class Traces:
     features: Array | None = None  # (samples, features): spikes into the last synapse
     operations: Array | None = None  # (samples, steps): synaptic operations, where counted
     spike_counts: Array | None = None  # (samples, steps, classes): output spikes so far
+    copies: Array | None = None  # (samples, copies, 3): see `logs.copies`
 
     def __len__(self) -> int:
         return len(self.potentials)

@@ -56,11 +56,15 @@ class LogWriter:
         return self._file.create_dataset(
             name,
             shape=(0, *row),
-            dtype=array.dtype,
+            dtype=h5py.string_dtype() if array.dtype == object else array.dtype,
             maxshape=(None, *row),
             chunks=(rows, *row),
             # Features are most of the bytes, and compressing them would slow recording down.
-            **({} if name == "features" else {"compression": "lzf", "shuffle": True}),
+            **(
+                {}
+                if name in ("features", "file_names")
+                else {"compression": "lzf", "shuffle": True}
+            ),
         )
 
 

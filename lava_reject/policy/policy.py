@@ -14,8 +14,10 @@ from lava_reject.logs import Traces, TraceSpec
 from lava_reject.logs.identity import Identity
 from lava_reject.policy.decision import Decisions, Reason
 from lava_reject.policy.early import EarlyExit
+from lava_reject.policy.watch import Watch
 from lava_reject.risk.certificate import Certificate
 from lava_reject.scores import Evidence, Score
+from lava_reject.scores.evidence import predicted
 from lava_reject.scores.registry import STORED_CLASSES
 
 FORMAT_VERSION = 2
@@ -37,10 +39,22 @@ class Policy:
     certificate: Certificate | None = None
     seen: tuple[Identity, ...] = ()
     operations: Array | None = None
+    watch: Watch = Watch()  # noqa: RUF009 (it is frozen)
 
     @property
     def uses_features(self) -> bool:
+        """Whether it cannot decide without them."""
         return self.score.uses_features
+
+    @property
+    def reads_features(self) -> bool:
+        """Whether a run should supply them: also for the drift watch, or to compare copies."""
+        return self.uses_features or self.score.uses_copies or self.watch.reference is not None
+
+    @property
+    def copies(self) -> int:
+        """How many shifted copies must follow each sample."""
+        return self.spec.copies * self.score.uses_copies
 
     @property
     def reads_last_step_only(self) -> bool:
@@ -51,6 +65,8 @@ class Policy:
         reason = self.spec.mismatch(spec)
         if not reason and self.uses_features and not spec.features:
             reason = "they have no features, which its score uses"
+        if not reason and self.score.uses_copies and self.spec.copies != spec.copies:
+            reason = "they have no shifted copies, which its score uses; record them with --shift"
         ranked = self.score.uses_ranks or (self.early is not None and self.early.ranked)
         if not reason and ranked and spec.ranks != self.spec.ranks:
             reason = f"they rank {spec.ranks} neurons a step, and its score needs {self.spec.ranks}"
@@ -62,18 +78,11 @@ class Policy:
 
     def decide_at(self, traces: Traces, step: int) -> tuple[Array, Decisions]:
         """Which samples need not wait beyond `step`, and their decisions. No later step is read."""
-        if traces.spec.resting is not self.spec.resting:
-            traces = replace(traces, spec=replace(traces.spec, resting=self.spec.resting))
-        reason = np.zeros(len(traces), np.int8)
         if step == self.spec.steps - 1:
-            evidence = Evidence(traces)
-            confidence = self.score.confidence(evidence)
-            reason[:] = np.where(
-                confidence >= self.threshold, Reason.CONFIDENT.value, Reason.UNSURE.value
-            )
-            reason[self.score.silent(evidence)] = Reason.SILENT.value
-        elif self.early is not None:
-            confidence, hope = self.early.outlook(traces, step)
+            return np.ones(len(traces), np.bool_), self.conclude(self._evidence(traces))
+        reason = np.zeros(len(traces), np.int8)
+        if self.early is not None:
+            confidence, hope = self.early.outlook(self._at_our_rest(traces), step)
             answer_at, reject_under = self.early.bars
             reason[hope < reject_under[step]] = Reason.UNSURE_EARLY.value
             reason[confidence >= answer_at[step]] = Reason.CONFIDENT_EARLY.value
@@ -84,6 +93,36 @@ class Policy:
         return decided, Decisions(
             label, confidence[decided], np.full(len(label), step), reason[decided]
         )
+
+    def conclude(self, evidence: Evidence) -> Decisions:
+        """The decisions at the last step."""
+        confidence = self.score.confidence(evidence)
+        reason = np.where(confidence >= self.threshold, Reason.CONFIDENT, Reason.UNSURE).astype(
+            np.int8
+        )
+        reason[self.score.silent(evidence)] = Reason.SILENT.value
+        step = np.full(len(reason), self.spec.steps - 1)
+        return Decisions(evidence[predicted], confidence, step, reason)
+
+    def assess(
+        self, traces: Traces, advance: Callable[[Array, int], None] | None = None
+    ) -> tuple[Decisions, Array]:
+        """Like `decide`, with the signs for a `Monitor`. Neighbours are sought once for both."""
+        if self.early is not None:
+            decisions = self.decide(traces, advance)
+            return decisions, self.watch.signs(decisions, None)
+        self.check(traces.spec)
+        evidence = self._evidence(traces)
+        decisions = self.conclude(evidence)
+        return decisions, self.watch.signs(decisions, None if traces.features is None else evidence)
+
+    def _evidence(self, traces: Traces) -> Evidence:
+        return Evidence(self._at_our_rest(traces))
+
+    def _at_our_rest(self, traces: Traces) -> Traces:
+        if traces.spec.resting is self.spec.resting:
+            return traces
+        return replace(traces, spec=replace(traces.spec, resting=self.spec.resting))
 
     def decide(
         self, traces: Traces, advance: Callable[[Array, int], None] | None = None
@@ -119,5 +158,7 @@ class Policy:
         """Read what `save` wrote."""
         if isinstance(source, Policy):
             return source
-        classes = (Policy, EarlyExit, Certificate, TraceSpec, Setup, Identity, *STORED_CLASSES)
-        return archive.load(source, "policy", FORMAT_VERSION, classes)
+        return archive.load(source, "policy", FORMAT_VERSION, CLASSES)
+
+
+CLASSES = (Policy, EarlyExit, Watch, Certificate, TraceSpec, Setup, Identity, *STORED_CLASSES)

@@ -15,5 +15,6 @@ __getattr__, __all__ = lazy_exports(
         "attach_probe": "netx",
         "attach_rejector": "netx",
         "read_decisions": "messages",
+        "read_drift": "messages",
     },
 )

@@ -80,8 +80,12 @@ class Graph(Runnable):
             self.ports = [probe.out, probe.features_out]
         else:
             early = policy.early is not None
-            rejector = Rejector(policy, probe, every_step=stock or early)
-            models[rejector], self.ports = RejectorModel, [rejector.decision_out]
+            rejector = Rejector(policy, probe, every_step=stock or early, drift_every_step=False)
+            models[rejector], self.ports = (
+                RejectorModel,
+                [rejector.decision_out, rejector.drift_out],
+            )
+            self._samples //= 1 + policy.copies
             for process in listeners if early else ():
                 rejector.decision_out.connect(process.decision_in)
         if not stock:  # Messages alone keep these in step, so they need no barrier.
@@ -111,14 +115,15 @@ class Graph(Runnable):
 
     def results(self) -> Iterator[Any]:
         """For each message from the graph: a sample's result if it ends one, and otherwise None."""
-        (messages, *features), spec = self._channels(), self._spec
+        (messages, others), spec = self._channels(), self._spec
         buffer, finished, received = TraceBuffer(spec), 0, 0
         while finished < self._samples or (self.link.on_chip and received < self.steps):
-            message, result = messages.recv(), None
+            message = messages.recv()
+            result: Any = None
             if self._policy is not None:
-                result = message if message[DECIDED] else None
+                result = (message, others.recv()) if message[DECIDED] else None
             elif message[ACTIVE] and buffer.add(message) == spec.steps - 1:
-                counts = features[0].recv().astype(np.min_scalar_type(spec.steps))
+                counts = others.recv().astype(np.min_scalar_type(spec.steps))
                 result = buffer.traces(counts).arrays()
                 result["potentials"] = result["potentials"].astype(np.int32)
             finished, received = finished + (result is not None), received + 1

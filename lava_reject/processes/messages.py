@@ -5,7 +5,7 @@ import numpy as np
 from lava_reject.arrays import Array
 from lava_reject.errors import InputError
 from lava_reject.logs import Traces, TraceSpec
-from lava_reject.policy import Decisions
+from lava_reject.policy import Decisions, Drift, Policy
 
 # A probe's message: this header, each class's potential, the top-ranked neurons, and for a
 # spiking readout each class's spikes so far.
@@ -13,6 +13,7 @@ ACTIVE, SAMPLE, STEP, HEADER = range(4)
 
 DECISION_FIELDS = ("decided", "sample", "label", "accepted", "confidence", "step", "reason")
 DECIDED = 0
+DRIFT_FIELDS = ("alarm", "sample", "sign")
 
 
 def message_parts(spec: TraceSpec) -> tuple[slice, slice, slice]:
@@ -41,6 +42,19 @@ def read_decisions(messages: Array) -> Decisions:
     return Decisions(
         label.astype(np.int64), confidence, step.astype(np.int64), reason.astype(np.int8)
     )
+
+
+def drift_message(drift: Drift, policy: Policy) -> Array:
+    """1, the sample and the number of the sign after an alarm; zeros until then."""
+    if drift.sign is None:
+        return np.zeros(len(DRIFT_FIELDS))
+    return np.array([1, drift.at, policy.watch.names.index(drift.sign)], float)
+
+
+def read_drift(message: Array, policy: Policy) -> Drift:
+    """The reverse."""
+    alarm, at, sign = map(int, message)
+    return Drift(True, at, policy.watch.names[sign]) if alarm else Drift()
 
 
 class TraceBuffer:

@@ -25,7 +25,7 @@ def attach_rejector(net: Any, policy: Policy | PathLike) -> Rejector:
     network = _network(net, setup)
     if network.spiking and not spec.spiking:
         network = network.integrating()
-    return Rejector(policy, _probe(net, network, policy.uses_features))
+    return Rejector(policy, _probe(net, network, policy.reads_features))
 
 
 def attach_probe(net: Any, steps: int | None = None, readout: str | None = None) -> Probe:

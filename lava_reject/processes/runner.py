@@ -19,9 +19,10 @@ from lava_reject.files import PathLike
 from lava_reject.hardware.differences import Observations
 from lava_reject.hardware.target import Target
 from lava_reject.logs import Traces
+from lava_reject.logs.copies import folded
 from lava_reject.network import Network
-from lava_reject.policy import Decisions, Policy
-from lava_reject.processes.messages import read_decisions
+from lava_reject.policy import Decisions, Drift, Monitor, Policy
+from lava_reject.processes.messages import read_decisions, read_drift
 from lava_reject.processes.supervisor import supervised
 
 
@@ -46,10 +47,13 @@ def traces(
 @contextmanager
 def decisions(
     simulator: Simulator, inputs: Array, policy: Policy, target: Target, timeout: float
-) -> Iterator[Iterator[Decisions]]:
-    """Start a run, and give the rejector's decisions on prepared inputs in order."""
+) -> Iterator[Iterator[tuple[Decisions, Drift]]]:
+    """Start a run, and give the rejector's decisions in order, each batch with the drift so far."""
     with _start(simulator, inputs, policy, target, timeout, math.inf) as batches:
-        yield (read_decisions(np.array(batch)) for batch in batches)
+        yield (
+            (read_decisions(np.array([one for one, _ in batch])), read_drift(batch[-1][1], policy))
+            for batch in batches
+        )
 
 
 def observations(
@@ -101,10 +105,12 @@ def _start(
 def _load_kernels(simulator: Simulator, inputs: Array, policy: Policy | None) -> None:
     """Use each kernel once, so that Lava's processes inherit it and never wait to compile."""
     network, spec = simulator.network, simulator.spec
-    sample = simulator.simulate(inputs[:1])
+    copies = policy.copies if policy else 0
+    sample = simulator.simulate(inputs[: 1 + copies])
     v = np.zeros(network.shapes[-1], np.int32)
     summariser = Summariser(v.shape, network.channel_classes)
     summariser.fill(v, np.zeros(spec.classes), np.zeros(spec.ranks))
     if policy is not None:
-        policy.decide_at(sample, 0)
+        sample = folded(sample, copies) if copies else sample
         policy.decide_at(sample, spec.steps - 1)
+        Monitor(policy.watch).observe(policy.assess(sample)[1])

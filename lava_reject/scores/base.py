@@ -26,6 +26,7 @@ class Settings:
     window: int = defaults.WINDOW
     bins: int = defaults.BINS  # The paper's T_g.
     features: bool = True  # Whether neighbours may be sought on the last hidden layer.
+    copies: bool = True  # Whether `fused` may read shifted copies, where a log has them.
     # "adapted" is cosine, after evening out the spread within each class.
     metric: str = defaults.METRIC
     # Longer vectors are projected onto this many principal components.
@@ -73,6 +74,10 @@ class Score(ABC):
 
     @property
     def uses_ranks(self) -> bool:
+        return False
+
+    @property
+    def uses_copies(self) -> bool:
         return False
 
     def curve(self, evidence: Evidence) -> RiskCoverage:

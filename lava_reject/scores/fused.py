@@ -1,44 +1,62 @@
-"""One regularised fit over trajectory, rank and neighbour evidence."""
+"""One regularised fit over all the evidence: trajectory, ranks, neighbours, label and copies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lava_reject.arrays import Array
+from lava_reject.logs import TraceSpec
+from lava_reject.scores import consistency, trajectory
 from lava_reject.scores.base import Score, Settings
 from lava_reject.scores.evidence import Evidence, predicted, silent
 from lava_reject.scores.logistic import fit_log_odds, log_odds
+from lava_reject.scores.neighbours import reference
 from lava_reject.scores.neighbours.reference import Reference
-from lava_reject.scores.trajectory import Trajectory
 
 
 @dataclass(frozen=True, eq=False)
 class Fused(Score):
-    """The log-odds that the label is right, linear in the trajectory, neighbours and label."""
+    """The log-odds that the label is right, linear in its `columns`."""
 
     reference: Reference
     ranked: bool
     weights: Array
-    by_class: bool = False  # Whether the last columns say which class the label is.
+    by_class: bool = False  # Whether some columns say which class the label is.
+    copies: bool = False
+    usual: Array | None = None  # Each column's mean over the fitting rows.
     learns = True
     simple = False
 
     @classmethod
     def fit(cls, evidence: Evidence, settings: Settings) -> "Fused":
         assert evidence.reference is not None
-        neighbours, ranked, heard = evidence.reference(), evidence.spec.pooled, ~evidence[silent]
-        rows = _columns(evidence, neighbours, ranked, True)[heard]
-        weights = fit_log_odds(rows, ~evidence.wrong[heard])
-        if not weights[:-1].any():  # No row was wrong, or none right: fall back on the margin.
-            weights[0] = 1 / (rows[:, 0].sum() / max(len(rows), 1) or 1)
-        return cls(neighbours, ranked, weights, True)
+        spec, heard = evidence.spec, ~evidence[silent]
+        copies = bool(spec.copies) and settings.copies
+        blank = cls(evidence.reference(), spec.pooled, np.zeros(0), True, copies)
+        rows = blank.columns(evidence)[heard]
+        weights = fit_log_odds(rows, ~evidence.wrong[heard], fall_back=True)
+        return replace(blank, weights=weights, usual=rows.sum(axis=0) / max(len(rows), 1))
 
     def confidence(self, evidence: Evidence) -> Array:
         return log_odds(self.columns(evidence), self.weights)
 
     def columns(self, evidence: Evidence) -> Array:
-        """The evidence that the weights apply to."""
-        return _columns(evidence, self.reference, self.ranked, self.by_class)
+        """The first is the margin."""
+        spec = evidence.spec
+        parts = [
+            evidence[trajectory.Trajectory(spec.steps - 1, self.ranked)],
+            evidence[self.reference],
+        ]
+        if self.by_class:
+            parts.append(evidence[predicted][:, None] == np.arange(spec.classes))
+        if self.copies:
+            parts.append(evidence[consistency.among_copies])
+        return np.hstack(parts)
+
+    def column_names(self, spec: TraceSpec) -> list[str]:
+        labels = ["the predicted class"] * spec.classes * self.by_class
+        copies = consistency.COLUMNS * self.copies
+        return [*trajectory.column_names(spec), *reference.COLUMNS, *labels, *copies]
 
     @property
     def uses_features(self) -> bool:
@@ -48,9 +66,6 @@ class Fused(Score):
     def uses_ranks(self) -> bool:
         return self.ranked
 
-
-def _columns(evidence: Evidence, neighbours: Reference, ranked: bool, by_class: bool) -> Array:
-    label = evidence[predicted][:, None] == np.arange(evidence.spec.classes * by_class)
-    return np.hstack(
-        [evidence[Trajectory(evidence.spec.steps - 1, ranked)], evidence[neighbours], label]
-    )
+    @property
+    def uses_copies(self) -> bool:
+        return self.copies

@@ -5,6 +5,7 @@ import difflib
 from lava_reject.errors import InputError
 from lava_reject.logs import TraceSpec
 from lava_reject.scores.base import Score
+from lava_reject.scores.consistency import Consistency
 from lava_reject.scores.fused import Fused
 from lava_reject.scores.margin import Margin, PNorm
 from lava_reject.scores.neighbours.index import Index
@@ -29,6 +30,7 @@ _SCORES: dict[str, type[Score]] = {
     "margin": Margin,
     "pnorm": PNorm,
     "knn": Knn,
+    "consistency": Consistency,
     "fused": Fused,
 }
 NAMES = (*_SCORES, AUTO)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lava_reject.arrays import Array
+from lava_reject.data.copies import shifted
 from lava_reject.engine import Simulator
 from lava_reject.network import Conv, DogEncoder, Layer, Network, Neuron, Pool
 from lava_reject.network.neuron import MAX_THRESHOLD
@@ -115,7 +116,7 @@ class Trainer:
             return self._arrivals(below, images, lambda steps: rstdp.pack(steps < below.steps))
 
         images, labels = self._images[self.training], self._labels[self.training]
-        spiked = np.concatenate([inputs(_shifted(images, *shift)) for shift in section.shifts])
+        spiked = np.concatenate([inputs(shifted(images, *shift)) for shift in section.shifts])
         labels = np.tile(labels, len(section.shifts))
         held = inputs(self._images[self.validation]), self._labels[self.validation]
         weights = self._weights(section, state, len(self._classes), below.shapes[-2][0])
@@ -133,12 +134,6 @@ class Trainer:
             if accuracy >= state.best_accuracy:
                 state = replace(state, best=state.weights, best_accuracy=accuracy, best_epoch=epoch)
             yield state
-
-
-def _shifted(images: Array, down: int, right: int) -> Array:
-    from scipy.ndimage import shift
-
-    return shift(images, (0, down, right), order=0) if down or right else images
 
 
 def _rule(section: Readout, gain: float, recent: rstdp.Outcome) -> rstdp.Rule:

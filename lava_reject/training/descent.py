@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from lava_reject.arrays import Array
+from lava_reject.data.copies import shifted
 from lava_reject.errors import InputError, RunError
 from lava_reject.parallel import spans
 from lava_reject.training.checkpoint import Checkpoints, DescentCheckpoint
@@ -107,10 +108,5 @@ def _moved(batch: Array, recipe: Descent, random: np.random.Generator) -> Array:
     for old, new in zip(batch, moved, strict=True):
         if recipe.mirror and random.integers(2):
             old = old[..., ::-1]
-        offsets = random.integers(-recipe.shift, recipe.shift + 1, 2)
-        source, target = (
-            (..., *(slice(max(by, 0), min(by, 0) or None) for by in sign * offsets))
-            for sign in (1, -1)
-        )
-        new[target] = old[source]
+        new[:] = shifted(old, *-random.integers(-recipe.shift, recipe.shift + 1, 2))
     return moved

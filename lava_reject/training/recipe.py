@@ -94,7 +94,6 @@ class Descent(Section):
     # Event recordings are cut into `steps` frames of `size` pixels: by default, the sensor's.
     steps: Annotated[int, Field(ge=1, le=2**14)] | None = None
     size: tuple[Count, Count] | None = None
-    encoder: Literal["rate", "latency"] = "rate"  # For images.
 
 
 class VggRecipe(Descent):
@@ -112,6 +111,7 @@ class VggRecipe(Descent):
     # The loss gains this times each layer's mean squared positive input in a step. A neuron spikes
     # once a step at most, which the rule's one slope does not see.
     restraint: Annotated[float, Field(ge=0)] = 0.0
+    encoder: Literal["rate", "latency", "direct", "direct-signed"] = "rate"  # For images.
     loss: Literal["squared", "cross-entropy"] = "squared"
 
 
@@ -124,6 +124,7 @@ class SlayerRecipe(Descent):
     threshold: Annotated[float, Field(ge=1 / 64, le=1000)] = 1.25
     current_decay: Annotated[float, Field(gt=0, le=1)] = 1.0
     voltage_decay: Share = 0.1
+    encoder: Literal["rate", "latency"] = "rate"
     delays: bool = False  # Whether the hidden dense layers learn delays.
     # The share of steps in which the right output should spike, and the others.
     rates: tuple[Share, Share] = (0.5, 0.05)

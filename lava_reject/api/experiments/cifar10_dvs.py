@@ -19,7 +19,7 @@ from lava_reject.errors import InputError
 from lava_reject.files import PathLike
 from lava_reject.logs import ProbeLog
 from lava_reject.network import Network
-from lava_reject.report.plots import plot_curves, plot_time_filter
+from lava_reject.report.plots import heat_maps, plot_curves, save
 from lava_reject.report.tables import Table, write_tables
 from lava_reject.risk import RiskCoverage
 from lava_reject.scores import Evidence, Settings
@@ -109,7 +109,8 @@ def perform(
     )
     write_tables(tables, files[0])
     plot_curves({f"Test: {name}": unseen, f"Training: {name}": seen}, files[1])
-    plot_time_filter(vars(fitted["time-filter"][0])["filter"], f"Filter F, on {name}", files[2])
+    weights = vars(fitted["time-filter"][0])["filter"]
+    save(heat_maps({f"Filter F, on {name}": weights}, ranks=False), files[2])
     return EventExperiment(
         emulated=emulated,
         data=name,

@@ -72,7 +72,7 @@ class Reproduction:
 
 def perform(data: Data | None, folder: Path, seed: int, budget: int = BUDGET) -> Reproduction:
     digits = load_images("mnist:test" if data is None else data)
-    calibrating, unseen = hold_out(digits, seed)
+    calibrating, held, unseen = hold_out(digits, seed)
     log = record(NETWORK, digits, folder / "mnist-test.h5").log
     comparison = compare(log, scores=PAPER_SCORES, seed=seed, budget=budget)
     table = tuple(_row(name, result) for name, result in comparison.scores.items())
@@ -90,7 +90,7 @@ def perform(data: Data | None, folder: Path, seed: int, budget: int = BUDGET) ->
     ).policy
     target = live_target()
     live = run(NETWORK, unseen, policy, target=target)
-    offline = evaluate(log, policy).decisions.take(np.delete(np.arange(len(digits)), calibrating))
+    offline = evaluate(log, policy).decisions.take(held)
     same = live.decisions == offline
     return Reproduction(comparison.samples, 1 - comparison.error, table, target, live, same, files)
 

@@ -1,10 +1,13 @@
 """The Process that answers, waits or rejects."""
 
+from dataclasses import replace
+
 from lava.magma.core.process.ports.ports import InPort, OutPort
 from lava.magma.core.process.process import AbstractProcess
 
+from lava_reject.errors import InputError
 from lava_reject.policy import Policy
-from lava_reject.processes.messages import DECISION_FIELDS
+from lava_reject.processes.messages import DECISION_FIELDS, DRIFT_FIELDS
 from lava_reject.processes.probe.process import Probe
 
 
@@ -13,14 +16,38 @@ class Rejector(AbstractProcess):
 
     A message holds `DECISION_FIELDS`; `read_decisions` turns messages into `Decisions`. In a step
     without a decision it sends zeros, as Lava's sinks expect, unless `every_step` is false.
+
+    It also watches for drift. With each message it sends the watch's state out of `drift_out`, for
+    `read_drift`; without `drift_every_step`, only with decisions.
+
+    A policy that uses shifted copies takes each sample followed by its copies.
     """
 
-    def __init__(self, policy: Policy, probe: Probe, *, every_step: bool = True) -> None:
-        policy.check(probe.spec)
-        super().__init__(policy=policy, spec=probe.spec, every_step=every_step)
+    def __init__(
+        self,
+        policy: Policy,
+        probe: Probe,
+        *,
+        every_step: bool = True,
+        drift_every_step: bool = True,
+    ) -> None:
+        policy.check(replace(probe.spec, copies=policy.spec.copies))
+        if policy.score.uses_copies and not probe.spec.features:
+            raise InputError(
+                "The policy compares the features of shifted copies; the probe has none."
+            )
+        features = policy.reads_features and probe.spec.features > 0
+        super().__init__(
+            policy=policy,
+            spec=probe.spec,
+            every_step=every_step,
+            drift_every_step=drift_every_step,
+            features=features,
+        )
         self.inp = InPort(shape=probe.out.shape)
         self.features_in = InPort(shape=probe.features_out.shape)
         self.decision_out = OutPort(shape=(len(DECISION_FIELDS),))
+        self.drift_out = OutPort(shape=(len(DRIFT_FIELDS),))
         self.latency = probe.latency
         self._probe = [probe]  # In a list, or Lava would take the probe for a sub-process.
 
@@ -28,5 +55,5 @@ class Rejector(AbstractProcess):
         super()._post_init()  # Ports can be connected only once Lava has adopted them.
         probe = self._probe.pop()
         probe.out.connect(self.inp)
-        if self.proc_params["policy"].uses_features:
+        if self.proc_params["features"]:
             probe.features_out.connect(self.features_in)

@@ -28,7 +28,7 @@ COLUMNS = (
     "second opinion",
     "homogeneous neighbours",  # How many of the nearest, in a row, carry the predicted class.
 )
-RATIO, VOTE, OPINION, HOMOGENEOUS = 0, 1, 6, 7
+RATIO, VOTE, AGREEING, NEAREST, OPINION, HOMOGENEOUS = 0, 1, 4, 5, 6, 7
 _NEIGHBOURS = 50
 _SAMPLE = 8000  # Rows that fit the projection.
 _MOST_TRAINING = 200_000  # Rows that fit the metric and the second opinion.
@@ -45,6 +45,8 @@ class Reference:
     labels: Array
     neighbours: int
     opinion: Opinion | None = None
+    ids: Array | None = None  # Each member's input hash, by which `explain` finds its image.
+    rows: Array | None = None  # And its row in its data set.
 
     def __call__(self, traces: Traces, leave_out: Array | None = None) -> Array:
         """`leave_out` gives each sample's own place in the reference, where it has one."""
@@ -56,6 +58,11 @@ class Reference:
         if self.opinion is not None:
             rows[:, OPINION] = self.opinion.margin(points, predicted)
         return rows
+
+    def nearest(self, traces: Traces, count: int) -> tuple[Array, Array]:
+        """The distances to the nearest members, and their places; -1 where there are too few."""
+        codes = self.coder(self.projection(_vectors(traces, self.reads_features)))
+        return self.index.search(codes, min(count, len(self.labels)))
 
 
 def with_reference(evidence: Evidence, log: ProbeLog | None, settings: Settings) -> Evidence:
@@ -93,7 +100,8 @@ def _vectors(traces: Traces, features: bool) -> Array:
 
 def _build(source: Evidence, features: bool, separate: bool, settings: Settings) -> Reference:
     """A second opinion is too sure of its own training rows, so it needs `separate` ones."""
-    random, labels = np.random.default_rng(settings.seed), source.labels
+    random, labels, log = np.random.default_rng(settings.seed), source.labels, source.source
+    assert isinstance(log, ProbeLog)
 
     def some(count: int) -> Array:
         return np.sort(random.permutation(len(source))[:count])
@@ -118,6 +126,8 @@ def _build(source: Evidence, features: bool, separate: bool, settings: Settings)
         index=Index.of(coder(points), settings.metric == "chebyshev", exact, settings.seed),
         labels=labels.astype(np.int32),
         neighbours=max(_NEIGHBOURS, settings.homogeneity or 0),
+        ids=None if log.input_ids is None else log.input_ids[source.rows],
+        rows=(log.first_row + np.arange(len(log), dtype=np.uint32)[source.rows]),
     )
     if not separate:
         return reference
@@ -162,5 +172,9 @@ def _poll(
             row[2], row[3] = agreeing if seen <= 5 else row[2], agreeing if seen <= 10 else row[3]
         if seen:  # A kind that is not among the neighbours is farther than the last of them.
             row[RATIO] = np.log(min(other, 1.1 * distance) / min(same, 1.1 * distance))
-            row[VOTE], row[4], row[5] = np.log(votes_for / votes_against), agreeing, nearest
+            row[VOTE], row[AGREEING], row[NEAREST] = (
+                np.log(votes_for / votes_against),
+                agreeing,
+                nearest,
+            )
     return rows

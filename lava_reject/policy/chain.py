@@ -1,0 +1,91 @@
+"""A chain of command: what the first policy rejects goes to a second classifier."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lava_reject import archive
+from lava_reject.arrays import Array
+from lava_reject.files import PathLike
+from lava_reject.logs.identity import Identity
+from lava_reject.policy.decision import Decisions, Reason
+from lava_reject.policy.policy import CLASSES, Policy
+from lava_reject.risk.certificate import Certificate
+from lava_reject.scores.logistic import log_odds
+
+FORMAT_VERSION = 1
+
+
+class Opinions(NamedTuple):
+    """What a classifier says of some samples. One that was `silent` cannot answer."""
+
+    label: Array
+    confidence: Array
+    step: Array
+    silent: Array
+
+    @classmethod
+    def of(cls, decisions: Decisions) -> "Opinions":
+        silent = decisions.reason == Reason.SILENT.value
+        return cls(decisions.label, decisions.confidence, decisions.step, silent)
+
+    def take(self, rows: Array) -> "Opinions":
+        return Opinions(*(column[rows] for column in self))
+
+
+def weighed(first: Opinions, second: Opinions) -> Array:
+    """What the second stage's log-odds read: both confidences, and whether the two agree."""
+    agree, earlier = first.label == second.label, np.where(first.silent, 0, first.confidence)
+    return np.column_stack([second.confidence, agree, earlier * agree, earlier * ~agree])
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """The second stage answers where the log-odds of its label reach `threshold`.
+
+    It sees only hard samples, so the one `certificate` is for the chain as a whole. Of `second`,
+    only the score counts; None stands for a Python function, which no file can hold.
+    """
+
+    first: Policy
+    second: Policy | None
+    weights: Array
+    threshold: float
+    certificate: Certificate | None = None
+    seen: tuple[Identity, ...] = ()
+
+    def confidence(self, first: Opinions, second: Opinions) -> Array:
+        return log_odds(weighed(first, second), self.weights)
+
+    def settle(self, first: Decisions, second: Opinions) -> Decisions:
+        """The chain's decisions, given `second` opinions on the samples that `first` rejects."""
+        passed = np.flatnonzero(~first.accepted)
+        confidence = self.confidence(Opinions.of(first).take(passed), second)
+        reason = np.where(confidence >= self.threshold, Reason.CONFIDENT, Reason.UNSURE)
+        reason[second.silent] = Reason.SILENT
+        settled = first.take(np.arange(len(first)))
+        settled.put(passed, Decisions(second.label, confidence, second.step, reason))
+        return settled
+
+    def at(self, first_threshold: float, threshold: float) -> "Chain":
+        return replace(
+            self, first=replace(self.first, threshold=first_threshold), threshold=threshold
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Write the chain to one file, atomically."""
+        archive.save(path, "chain", FORMAT_VERSION, self)
+
+
+def first_of(policy: Policy | Chain) -> Policy:
+    return policy.first if isinstance(policy, Chain) else policy
+
+
+def load_policy(source: Policy | Chain | PathLike) -> Policy | Chain:
+    """Read what `calibrate` or `chain` wrote."""
+    if isinstance(source, Policy | Chain):
+        return source
+    if archive.kind_of(source, "a policy file") == "chain":
+        return archive.load(source, "chain", FORMAT_VERSION, (Chain, *CLASSES))
+    return Policy.load(source)
