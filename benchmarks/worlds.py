@@ -73,8 +73,8 @@ class ChainWorld:
     def of(cls, size=20_000):
         random = np.random.default_rng(0)
         odds = random.normal(0, 7, size)
-        first = odds + random.normal(0, 2.5, size)
-        second = odds + random.normal(0, 1, size) * np.where(np.abs(first) < 4, 5, 0.7)
+        first = odds + random.normal(0, 4, size)
+        second = odds + random.normal(0, 1, size) * np.where(np.abs(first) < 4, 2.5, 0.5)
         return cls(*(np.column_stack([-seen, seen]) for seen in (first, second)), expit(odds))
 
     def draw(self, rows, seed):

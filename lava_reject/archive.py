@@ -7,8 +7,9 @@ the caller lists, through their checking constructors, so a file never runs code
 
 import dataclasses
 import hashlib
+import io
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -23,12 +24,16 @@ def save(path: PathLike, kind: str, version: int, value: object) -> None:
     tree, arrays = _flatten(value)
     header = json.dumps({"kind": kind, "version": version, "value": tree})
     entries: dict[str, Any] = {f"array{number}": array for number, array in enumerate(arrays)}
-    with atomic(path) as scratch, scratch.open("wb") as file:
-        np.savez_compressed(file, header=np.frombuffer(header.encode(), np.uint8), **entries)
+    packed = io.BytesIO()  # On a full disk, NumPy would leave its zip file half closed.
+    np.savez_compressed(packed, header=np.frombuffer(header.encode(), np.uint8), **entries)
+    with atomic(path) as scratch:
+        scratch.write_bytes(packed.getbuffer())
 
 
-def load(path: PathLike, kind: str, version: int, classes: Iterable[type]) -> Any:
-    """Read what `save` wrote."""
+def load(
+    path: PathLike, kind: str, version: int, classes: Iterable[type], check: Callable[[Any], Any]
+) -> Any:
+    """Read what `save` wrote. `check` uses the value, and so raises if it is unfit."""
     known = {cls.__name__: cls for cls in classes}
     with reading(path, f"a {kind} file"), open_npz(path) as entries:
         header = json.loads(entries["header"].tobytes())
@@ -51,7 +56,9 @@ def load(path: PathLike, kind: str, version: int, classes: Iterable[type]) -> An
                 built[key] = known[node["type"]](**fields)
             return built[key]
 
-        return build(header["value"])
+        value = build(header["value"])
+        check(value)
+        return value
 
 
 def kind_of(path: PathLike, expected: str) -> str:

@@ -63,13 +63,15 @@ class Setup:
         return replace(others or self, **self.chosen())  # type: ignore[arg-type]
 
     def differences(self, other: "Setup") -> str:
-        """Where both made a choice and differ, in words."""
-        theirs = other.chosen()
-        return "; ".join(
-            f"{name} {value}, not {theirs[name]}"
-            for name, value in self.chosen().items()
-            if name not in ("seed", "shift") and theirs.get(name, value) != value
-        )
+        """Where both made a choice and differ, in words, and the options that give `other`."""
+        ours, theirs = (replace(one, seed=None, shift=None).chosen() for one in (self, other))
+        changed = [
+            f"{n} {ours[n]}, not {theirs[n]}" for n in ours if theirs.get(n, ours[n]) != ours[n]
+        ]
+        if other.dt:
+            theirs["dt"] = f"{1000 * other.dt:g}ms"
+        options = " ".join(f"--{name} {value}" for name, value in theirs.items())
+        return "; ".join([*changed, f"record them with {options}"]) if changed else ""
 
 
 def seconds(time: float | str) -> float:

@@ -36,6 +36,8 @@ def kernel(function: Function) -> Function:
     usual, config.CACHE_DIR = config.CACHE_DIR, _CACHE
     try:
         return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
+    except RuntimeError:  # Numba found no folder that it can write to.
+        return numba.njit(nogil=True, error_model="numpy")(function)
     finally:
         config.CACHE_DIR = usual
 

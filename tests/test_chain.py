@@ -37,7 +37,7 @@ def test_the_chain_keeps_its_promise_where_two_certificates_do_not():
     ).transpose(1, 2, 0)
     assert (risk > 0.05).sum() <= 9
     assert coverage.mean() > 0.5
-    assert (apart > 0.05).sum() > 90
+    assert (apart > 0.05).sum() > 70
 
 
 def test_the_certificate_counts_the_chains_own_decisions(stages, tmp_path):

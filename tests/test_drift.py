@@ -144,3 +144,37 @@ def test_a_watch_on_features_still_decides_and_watches_without_them(tmp_path):
     assert made == same
     assert signs.shape[1] == 4
     assert np.array_equal(signs[:, :1], fewer)
+
+
+def test_rows_that_the_policy_has_seen_are_not_watched(dcsnn, digits, tmp_path):
+    order = np.random.default_rng(0).permutation(10_000)[:7000]
+    data = lr.Dataset(digits.inputs[order], digits.labels[order])
+    log = lr.record(dcsnn, data, tmp_path / "l.h5").log
+    policy = lr.calibrate(log, risk="2%", rows=":5000").policy
+    result = lr.drift(log, policy)
+    assert (result.alarm, result.watched_samples) == (False, 2000)
+    assert lr.run(dcsnn, data, policy, target="fast").certificate_applies
+
+
+def test_only_one_row_of_a_group_is_watched():
+    def grouped(seed):
+        potentials, labels = (part.repeat(8, axis=0) for part in walk(1000, seed=seed))
+        potentials += np.random.default_rng(seed).normal(0, 0.1, potentials.shape)
+        return lr.ProbeLog.from_arrays(
+            potentials, labels, groups=np.arange(8000) // 8 + 1000 * seed
+        )
+
+    policy = lr.calibrate(grouped(0), coverage=0.9, score="margin").policy
+    for seed in range(1, 6):
+        result = lr.drift(grouped(seed), policy)
+        assert (result.alarm, result.watched_samples) == (False, 1000)
+
+
+@pytest.mark.parametrize("target", ["fast", pytest.param("lava-cpu", marks=needs_lava)])
+def test_blanks_raise_an_alarm_only_if_calibration_had_none(tmp_path, target):
+    (network, data), stream = toy_task(2000), toy_task(400, seed=1)[1]
+    stream.inputs[::3] = 0
+    for blanks in (False, True):
+        data.inputs[::3] *= not blanks
+        policy = lr.calibrate(lr.record(network, data, tmp_path / "l.h5").log, coverage=0.5).policy
+        assert lr.run(network, stream, policy, target=target).drift.alarm != blanks

@@ -14,7 +14,7 @@ from builders import needs_lava, python, toy_task
 
 import lava_reject as lr
 
-pytestmark = needs_lava
+pytestmark = [needs_lava, pytest.mark.filterwarnings("ignore:.*has only the first")]
 
 
 def shared_memory():
@@ -94,7 +94,7 @@ def test_a_fault_ends_the_run_cleanly(long_job, tmp_path, fault, target):
     )
     try:
         deadline = time.monotonic() + 90
-        while not list(tmp_path.iterdir()):  # The output is opened once Lava is running.
+        while not list(tmp_path.glob(".resume-*" if recording else "*")):  # Until Lava is running.
             assert main.poll() is None and time.monotonic() < deadline
             time.sleep(0.05)
         time.sleep(1)
@@ -110,7 +110,7 @@ def test_a_fault_ends_the_run_cleanly(long_job, tmp_path, fault, target):
     assert shared_memory() <= before
     assert not list(tmp_path.glob("out.[hc]*"))
     if fault != "caller killed":
-        (kept,) = tmp_path.iterdir()
+        (kept,) = tmp_path.glob("[!.]*")
         count = len(lr.ProbeLog.open(kept)) if recording else len(kept.read_text().splitlines()) - 1
         assert f"first {count:,} samples are kept in {kept}" in errors
 

@@ -86,7 +86,7 @@ def rewritten(source, target, change):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header: header.update(version=2), "version is 2.*Upgrade"),
+        (lambda header: header.update(version=99), "version is 99.*Upgrade"),
         (lambda header: header.update(kind="network"), "holds a network, not a policy"),
         (lambda header: header["value"]["score"].update(type="os.system"), "not a policy file"),
         (lambda header: header["value"].pop("threshold"), "not a policy file"),

@@ -11,10 +11,10 @@ from lava_reject.calibration.early_exit import plan_stopping
 from lava_reject.calibration.rules import Thresholds, threshold_for
 from lava_reject.calibration.selection import fit_score
 from lava_reject.calibration.split import Split
-from lava_reject.calibration.watching import decisions_on, with_watch
+from lava_reject.calibration.watching import decisions_on, neighbours_to_watch, with_watch
 from lava_reject.errors import InputError
 from lava_reject.files import PathLike, check_output
-from lava_reject.logs import ProbeLog
+from lava_reject.logs import Log, ProbeLog
 from lava_reject.policy import Decisions, Policy
 from lava_reject.progress import progress
 from lava_reject.risk.outcome import ClassOutcome, by_class, risk_of
@@ -47,14 +47,14 @@ class Calibration:
 
 
 def calibrate(
-    log: ProbeLog | PathLike,
+    log: Log,
     output: PathLike | None = None,
     *,
     risk: float | str | None = None,
     coverage: float | str | None = None,
     confidence: float | str = 0.95,
     score: str = AUTO,
-    reference: ProbeLog | PathLike | None = None,
+    reference: Log | None = None,
     early_exit: bool = False,
     max_loss: float | str = 0.02,
     false_alarms: float | str = 0.01,
@@ -128,17 +128,8 @@ def calibrate(
             policy = replace(rules.policy(rule), certificate=proof)
         advance(1)
         decisions = decisions_on(policy, checking)
-        # A score that was named to be cheap does not get a watch that needs features.
-        seeks = reference is not None or fitted.uses_features or (score == AUTO and share)
-        neighbours = None
-        if (
-            seeks
-            and options.features
-            and log.spec.features
-            and not early_exit
-            and planning.reference
-        ):
-            neighbours = planning.reference()
+        wanted = reference is not None or (score == AUTO and share > 0)
+        neighbours = neighbours_to_watch(policy, planning, options, wanted)
         policy = with_watch(policy, evidence, split, decisions, neighbours, false_alarms, seed)
         if output is not None:
             policy.save(output)

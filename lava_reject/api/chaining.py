@@ -13,22 +13,21 @@ from lava_reject.calibration.certified import certified_rule, check_enough
 from lava_reject.calibration.chain_rules import plan_chain
 from lava_reject.calibration.selection import fit_score
 from lava_reject.calibration.split import Split, offered_rows
-from lava_reject.calibration.watching import with_watch
+from lava_reject.calibration.watching import neighbours_to_watch, with_watch
 from lava_reject.data import Data
 from lava_reject.errors import InputError
 from lava_reject.files import PathLike, check_output
-from lava_reject.logs import ProbeLog
+from lava_reject.logs import Log, ProbeLog
 from lava_reject.logs.identity import Identity
 from lava_reject.policy import Policy
 from lava_reject.policy.chain import Chain, Opinions
 from lava_reject.risk.outcome import risk_of
 from lava_reject.scores import Evidence, Settings
-from lava_reject.scores.neighbours.reference import with_reference
+from lava_reject.scores.neighbours.reference import Reference, with_reference
 from lava_reject.scores.registry import AUTO
 from lava_reject.shares import parse_share
 
 _FITTING = 0.4
-Log = ProbeLog | PathLike
 
 
 @dataclass(frozen=True)
@@ -55,6 +54,7 @@ def chain(
     risk: float | str,
     confidence: float | str = 0.95,
     first_risk: float | str | None = None,
+    false_alarms: float | str = 0.01,
     score: str = AUTO,
     reference: Log | None = None,
     fallback_reference: Log | None = None,
@@ -73,8 +73,10 @@ def chain(
     """
     target, confidence = parse_share("risk", risk), parse_share("confidence", confidence)
     first_risk = target / 4 if first_risk is None else parse_share("first_risk", first_risk)
+    false_alarms = parse_share("false_alarms", false_alarms)
     if output is not None:
-        check_output(output, log, fallback, reference, fallback_reference, policy, fallback_policy)
+        given = reference, fallback_reference, policy, fallback_policy, data
+        check_output(output, log, fallback, *given)
     options, log = Settings(seed, **settings), ProbeLog.open(log)
     log.require_labels("certifying a chain")
     stages = [_Stage(log, reference, policy)]
@@ -100,10 +102,9 @@ def chain(
     made = replace(rules.policy(rule), certificate=proof)
     checking = evidence.take(split.checking.rows)
     early = made.first.conclude(checking)
-    neighbours = getattr(first.score, "reference", None) if first.uses_features else None
-    made = replace(
-        made, first=with_watch(made.first, evidence, split, early, neighbours, 0.01, seed)
-    )
+    neighbours = stages[0].neighbours(first, options, score == AUTO or reference is not None)
+    watching = with_watch(made.first, evidence, split, early, neighbours, false_alarms, seed)
+    made = replace(made, first=watching)
     if output is not None:
         made.save(output)
     decisions = made.settle(early, second(split.checking.rows).take(~early.accepted))
@@ -143,11 +144,16 @@ class _Stage:
         if self._policy is not None:
             name, made = self._policy.name, self._policy.score
         else:
-            planning = with_reference(
-                self.evidence.take(split.fitting.rows), self._reference, settings
-            )
-            name, made = fit_score(score, planning, split.fitting, settings)
+            fitting = self.evidence.take(split.fitting.rows)
+            self._planning = with_reference(fitting, self._reference, settings)
+            name, made = fit_score(score, self._planning, split.fitting, settings)
         return Policy(name, made, np.inf, self.log.spec, operations=mean_operations(self.log))
+
+    def neighbours(self, policy: Policy, settings: Settings, wanted: bool) -> Reference | None:
+        """For the drift watch."""
+        if self._policy is not None:
+            return self._policy.watch.reference if self.log.spec.features else None
+        return neighbours_to_watch(policy, self._planning, settings, wanted)
 
     def opinions(self, policy: Policy) -> Callable[[Array], Opinions]:
         return lambda rows: Opinions.of(policy.conclude(self.evidence.take(rows)))

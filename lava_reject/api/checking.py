@@ -25,6 +25,7 @@ from lava_reject.hardware.traffic import Needs, Traffic
 from lava_reject.network import Network
 from lava_reject.network.sources import open_network
 from lava_reject.policy import Policy
+from lava_reject.policy.chain import Chain, first_of, load_policy
 from lava_reject.processes import runner
 
 
@@ -66,7 +67,7 @@ def check(
     *,
     data: Data | None = None,
     rows: slice | str | None = None,
-    policy: Policy | PathLike | None = None,
+    policy: Policy | Chain | PathLike | None = None,
     self_test: bool = False,
     netx: bool = False,
     samples: int = defaults.SELF_TEST_SAMPLES,
@@ -84,7 +85,7 @@ def check(
     compares them with `fast`. It raises `RunError` after `deadline` seconds.
     """
     target, setup = load_target(target), Setup.of(encoder, steps, dt, readout, seed)
-    policy = None if policy is None else Policy.load(policy)
+    policy = None if policy is None else first_of(load_policy(policy))
     like = policy.spec if policy else None
     if netx and not (self_test and isinstance(network, str | Path) and Path(network).is_file()):
         raise InputError("netx is an option of the self-test, for a .net file.")

@@ -1,7 +1,7 @@
 """`compare`: how well each score ranks a log's errors, on rows that did not fit it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,11 @@ import numpy as np
 from lava_reject.arrays import Array, check_integer
 from lava_reject.calibration.rows import Rows, first_occurrences, outside_reference, unit_name
 from lava_reject.calibration.selection import fit_score
+from lava_reject.cluster import Mapper, cluster
 from lava_reject.data import Data
 from lava_reject.errors import InputError
 from lava_reject.files import PathLike, check_output
-from lava_reject.logs import ProbeLog
+from lava_reject.logs import Log, ProbeLog
 from lava_reject.parallel import in_processes
 from lava_reject.policy import Decisions, Reason
 from lava_reject.progress import progress
@@ -85,13 +86,14 @@ class Comparison:
 
 
 def compare(
-    log: ProbeLog | PathLike,
+    log: Log,
     *,
     scores: Sequence[str] | str | None = None,
-    reference: ProbeLog | PathLike | None = None,
+    reference: Log | None = None,
     folds: int = 5,
     report: PathLike | None = None,
     data: Data | None = None,
+    scheduler: Any = None,
     seed: int = 0,
     **settings: Any,
 ) -> Comparison:
@@ -99,6 +101,7 @@ def compare(
 
     `folds=1` takes the whole log, for scores with nothing to fit. `settings` are further fields
     of `Settings`. `report` names an HTML page to write, with images if given the `data`.
+    `scheduler` is a Dask cluster's address or `Client`, for NGOpt and the neighbours.
     """
     check_integer("folds", folds, 1)
     options = Settings(seed, **settings)
@@ -114,18 +117,35 @@ def compare(
     rows = Rows.shuffled(log, everyone, seed)
     if rows.units < folds:
         raise InputError(f"{log} has {rows.units} {unit_name(log)}, too few for {folds} folds.")
+    with cluster(scheduler) as mapper:
+        result = _cross_validate(log, reference, rows, names, folds, options, mapper)
+    if report is not None:
+        from lava_reject.api.reporting import report_comparison
+
+        report_comparison(report, log, result, data)
+    return result
+
+
+def _cross_validate(
+    log: ProbeLog,
+    reference: ProbeLog | None,
+    rows: Rows,
+    names: list[str],
+    folds: int,
+    options: Settings,
+    mapper: Mapper | None,
+) -> Comparison:
     splits = rows.folds(folds) if folds > 1 else [(rows, rows)]
     tried = list(dict.fromkeys([*names, *([BASELINE] if folds > 1 or log.spec.pooled else [])]))
-
-    evidence = Evidence(log)
+    evidence = Evidence(log, mapper)
     if reference is None:
         views = [with_reference(evidence.take(others.rows), None, options) for others, _ in splits]
     else:
         evidence = with_reference(evidence, reference, options)
         views = [evidence.take(others.rows) for others, _ in splits]
-    fitted = _fit_all(tried, views, [others for others, _ in splits], options)
+    fitted = _fit_all(tried, views, [others for others, _ in splits], options, mapper)
 
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(options.seed)
     results: dict[str, list[Fold]] = {name: [] for name in tried}
     draws: dict[str, list[Array]] = {name: [] for name in tried}
     for fold, (view, (_, own)) in enumerate(zip(views, splits, strict=True)):
@@ -143,12 +163,7 @@ def compare(
     summaries = {
         name: _summarise(results[name], draws[name], draws.get(BASELINE)) for name in names
     }
-    result = Comparison(len(rows), float(evidence.take(rows.rows).wrong.mean()), summaries)
-    if report is not None:
-        from lava_reject.api.reporting import report_comparison
-
-        report_comparison(report, log, result, data)
-    return result
+    return Comparison(len(rows), float(evidence.take(rows.rows).wrong.mean()), summaries)
 
 
 def _names(scores: Sequence[str] | str | None, log: ProbeLog, folds: int) -> list[str]:
@@ -168,20 +183,36 @@ def _names(scores: Sequence[str] | str | None, log: ProbeLog, folds: int) -> lis
 
 
 def _fit_all(
-    names: list[str], views: list[Evidence], rows: list[Rows], settings: Settings
+    names: list[str],
+    views: list[Evidence],
+    rows: list[Rows],
+    settings: Settings,
+    mapper: Mapper | None,
 ) -> dict[tuple[str, int], tuple[str, Score]]:
-    """NGOpt's searches hold Python's lock, so they go to processes."""
+    """NGOpt's searches hold Python's lock, so they go to processes, or to a cluster."""
 
     def fit(job: tuple[str, int]) -> tuple[str, Score]:
         return fit_score(job[0], views[job[1]], rows[job[1]], settings)
 
     jobs = [(name, fold) for name in names for fold in range(len(views))]
     slow = [job for job in jobs if job[0] != AUTO and score_class(job[0], views[0].spec).searches]
+
+    def packed(job: tuple[str, int]) -> tuple[str, Evidence, Rows, Settings]:
+        """A search of one step takes the measures that the real one will need."""
+        view = Evidence(views[0].source).take(rows[job[1]].rows)
+        fit_score(job[0], view, rows[job[1]], replace(settings, budget=1))
+        return job[0], view.portable(), rows[job[1]], settings
+
     if slow:
         import_nevergrad()  # Once here, rather than in each process.
+    searched = (
+        mapper(lambda given: fit_score(*given), map(packed, slow))
+        if mapper
+        else in_processes(fit, slow)
+    )
     fitted = {}
     with progress("Fitting", len(jobs)) as advance:
-        for job, result in zip(slow, in_processes(fit, slow), strict=True):
+        for job, result in zip(slow, searched, strict=True):
             fitted[job] = result
             advance(1)
         for job in jobs:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from lava_reject.api.evaluation import evaluate
 from lava_reject.files import PathLike
-from lava_reject.logs import ProbeLog
+from lava_reject.logs import Log
 from lava_reject.policy import Policy
 from lava_reject.policy.chain import Chain, first_of, load_policy
 from lava_reject.shares import parse_share
@@ -12,18 +12,22 @@ from lava_reject.shares import parse_share
 
 @dataclass(frozen=True)
 class DriftReport:
-    """`at` is the sample that raised the alarm, and `sign` is one of those `watched`."""
+    """`at` is the sample that raised the alarm, and `sign` is one of those `watched`.
+
+    `watched_samples` are those that are new to network and policy, and one of each group.
+    """
 
     alarm: bool
     at: int | None
     sign: str | None
     samples: int
+    watched_samples: int
     watched: tuple[str, ...]
     false_alarms: float
 
 
 def drift(
-    log: ProbeLog | PathLike,
+    log: Log,
     policy: Policy | Chain | PathLike,
     *,
     false_alarms: float | str | None = None,
@@ -43,6 +47,7 @@ def drift(
     return DriftReport(
         **vars(result.drift),
         samples=result.samples,
+        watched_samples=result.watched_samples,
         watched=watched,
         false_alarms=policy.watch.false_alarms,
     )

@@ -1,6 +1,7 @@
 """`evaluate`: apply a policy to a log."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,9 @@ from lava_reject.api.fallback import (
 )
 from lava_reject.arrays import Array
 from lava_reject.data import Data
+from lava_reject.errors import InputError
 from lava_reject.files import PathLike, check_output
-from lava_reject.logs import ProbeLog, Traces
-from lava_reject.logs.identity import Identity
+from lava_reject.logs import Log, ProbeLog, Traces
 from lava_reject.parallel import in_threads
 from lava_reject.policy import Decisions, Drift, Monitor, Policy
 from lava_reject.policy.chain import Chain, Opinions, first_of, load_policy
@@ -52,6 +53,7 @@ class Evaluation:
     fresh: Array  # Which samples are the `held_out` ones.
     drift_evidence: Array | None = None
     chain: ChainCost | None = None
+    watched_samples: int = 0  # Those that are new to network and policy, and one of each group.
 
     @classmethod
     def of(
@@ -59,19 +61,17 @@ class Evaluation:
         policy: Policy | Chain,
         decisions: Decisions,
         labels: Array | None,
-        identity: Identity,
-        trained_on: Array,
+        new: Array,
         drift: Drift | None,
         operations_saved: float | None = None,
         passed: Array | None = None,
     ) -> "Evaluation":
         """Without a count of the operations saved, the policy's mean for each step estimates it.
 
-        `passed` marks the samples that a chain passed on.
+        `new` marks the samples that neither network nor policy has seen, and `passed` those that a
+        chain passed on.
         """
-        fresh = ~np.any([trained_on, *map(identity.among, policy.seen)], axis=0) & (
-            labels is not None
-        )
+        fresh = new & (labels is not None)
         truth = (decisions.label if labels is None else labels)[fresh]
         accepted, wrong = decisions.accepted[fresh], decisions.label[fresh] != truth
         first, cost = first_of(policy), None
@@ -101,10 +101,10 @@ class Evaluation:
 
 
 def evaluate(
-    log: ProbeLog | PathLike,
+    log: Log,
     policy: Policy | Chain | PathLike,
     *,
-    fallback: ProbeLog | PathLike | Classifier | None = None,
+    fallback: Log | Classifier | None = None,
     data: Data | None = None,
     decisions: PathLike | None = None,
     names: bool = False,
@@ -118,7 +118,9 @@ def evaluate(
     """
     log = ProbeLog.open(log)
     for output in filter(None, (decisions, report)):
-        check_output(output, log.path, policy, fallback)
+        check_output(output, log.path, policy, fallback, data)
+    if decisions and report and Path(decisions).resolve() == Path(report).resolve():
+        raise InputError(f"{report} cannot hold both the decisions and the report.")
     whole = load_policy(policy)
     check_fallback(whole, fallback, "the second network's log of the same samples")
     loaded = first_of(whole)
@@ -133,7 +135,9 @@ def evaluate(
         return made, signs, (traces.operations[later].sum(), traces.operations.sum())
 
     parts, operations = [], np.zeros(2, np.int64)
-    monitor = Monitor(loaded.watch, log.first_row, keep=True)
+    new = log.identity.new_to(whole.seen, trained_on)
+    watched = log.identity.one_of_each_group(new)
+    monitor = Monitor(loaded.watch, log.first_row, keep=True, watched=watched)
     with progress("Deciding", len(log)) as advance:
         for made, signs, counts in in_threads(decide, log.chunks(features=loaded.reads_features)):
             parts.append(made)
@@ -149,9 +153,9 @@ def evaluate(
     ) as append:
         append(made, passed)
     saved = float(operations[0] / operations[1]) if operations[1] else None
-    known = log.labels, log.identity, trained_on
-    result = Evaluation.of(whole, made, *known, monitor.drift, saved, passed)
-    result = replace(result, drift_evidence=np.concatenate(monitor.history or []))
+    result = Evaluation.of(whole, made, log.labels, new, monitor.drift, saved, passed)
+    evidence = np.concatenate(monitor.history or [])
+    result = replace(result, drift_evidence=evidence, watched_samples=int(watched.sum()))
     if report is not None:
         from lava_reject.api.reporting import report_evaluation
 

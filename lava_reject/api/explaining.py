@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from lava_reject.api.fallback import as_frames
 from lava_reject.arrays import Array, check_integer
-from lava_reject.data import Data, Recordings, load_data, row_ids
+from lava_reject.data import Data, load_data, row_ids
 from lava_reject.errors import InputError
 from lava_reject.files import PathLike, check_output
-from lava_reject.logs import ProbeLog, Traces
+from lava_reject.logs import Log, ProbeLog, Traces
 from lava_reject.policy import Decision, Policy, Reason
 from lava_reject.policy.chain import Chain, first_of, load_policy
 from lava_reject.policy.early import EarlyExit
@@ -48,10 +49,11 @@ class Explanation:
     evidence: dict[str, float]
     neighbours: tuple[Neighbour, ...]
     images: int
+    passed_on: bool = False  # Whether a chain leaves the last word to its fallback.
 
 
 def explain(
-    log: ProbeLog | PathLike,
+    log: Log,
     policy: Policy | Chain | PathLike,
     sample: int,
     output: PathLike,
@@ -64,10 +66,10 @@ def explain(
     sample's data and the reference's. For a chain, it is the first stage's decision.
     """
     log = ProbeLog.open(log)
-    check_output(output, log.path, policy)
+    check_output(output, log.path, policy, *(data if isinstance(data, list | tuple) else [data]))
     if Path(output).suffix.lower() not in _FORMATS:
         raise InputError(f"{output} must end in one of {', '.join(_FORMATS)}.")
-    made = first_of(load_policy(policy))
+    made = first_of(whole := load_policy(policy))
     check_integer("sample", sample, log.first_row, log.first_row + len(log) - 1)
     row = sample - log.first_row
     traces = log.read(slice(row, row + 1))
@@ -86,12 +88,16 @@ def explain(
     ]
     names = [log.class_name(label) for label in range(log.spec.classes)]
     headline = _headline(made, decision, sample, names, truth)
+    if passed := isinstance(whole, Chain) and not decision.accepted:
+        headline += " So the chain passes it to its fallback."
     plot_decision(
         headline, traces.potentials[0], names, decision.label, decision.step, (unit, evidence),
         portraits, output,
     )  # fmt: skip
     shown = sum(image is not None for image in images)
-    return Explanation(Path(output), sample, decision, truth, unit, evidence, neighbours, shown)
+    return Explanation(
+        Path(output), sample, decision, truth, unit, evidence, neighbours, shown, passed
+    )
 
 
 def _headline(
@@ -193,15 +199,8 @@ def _hashes(one: Array) -> list[Any]:
 def _inputs(data: Any, log: ProbeLog) -> Iterator[Array]:
     """Each source, and then the training split of any that has one."""
     sources = [] if data is None else list(data) if isinstance(data, list | tuple) else [data]
-    setup = log.spec.setup
     for number, source in enumerate([*sources, *(s for s in sources if isinstance(s, str | Path))]):
         again = number >= len(sources)
         with contextlib.suppress(InputError) if again else contextlib.nullcontext():
             loaded = load_data(f"{str(source).removesuffix(':test')}:train" if again else source)
-            if isinstance(loaded, Recordings):
-                size = (
-                    loaded.sensor
-                    or (1 + max(max(e.x.max(), e.y.max()) for e in [loaded.read(0)]),) * 2
-                )
-                loaded = loaded.framed((2, *size), log.spec.steps, setup.dt if setup else None)
-            yield loaded.inputs
+            yield as_frames(loaded, log).inputs

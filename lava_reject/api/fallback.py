@@ -1,5 +1,6 @@
 """A chain's second stage: asking it, and what that costs."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lava_reject.arrays import Array, class_labels, numbers
-from lava_reject.data import Data, Dataset, load_data
+from lava_reject.data import Data, Dataset, Recordings, load_data
 from lava_reject.errors import InputError
 from lava_reject.logs import ProbeLog
 from lava_reject.parallel import spans
@@ -65,23 +66,39 @@ def check_fallback(policy: Policy | Chain, fallback: object, network: str) -> No
 
 
 def check_same_samples(log: ProbeLog, other: ProbeLog) -> None:
-    """Each network may take its inputs in a form of its own, so equal labels will do."""
+    """Each network may take its inputs in a form of its own, and then equal labels must do."""
     same = len(log) == len(other) and log.spec.classes == other.spec.classes
-    if same and log.labels is not None and other.labels is not None:
-        same = np.array_equal(log.labels, other.labels)
-    elif same and log.input_ids is not None and other.input_ids is not None:
-        same = np.array_equal(log.input_ids, other.input_ids)
+    labelled = log.labels is not None and other.labels is not None
+    if same and labelled:
+        same = np.array_equal(np.asarray(log.labels), np.asarray(other.labels))
+    if same and log.input_ids is not None and other.input_ids is not None:
+        one_form = np.isin(log.input_ids, other.input_ids).mean() > 0.5
+        if one_form or not labelled:
+            same = np.array_equal(log.input_ids, other.input_ids)
+        elif (np.diff(np.asarray(log.labels)) != 0).sum() < log.spec.classes:
+            warnings.warn(
+                f"{log} and {other} have different inputs and are sorted by class, so nothing "
+                "shows that their rows are the same samples. A chain needs that.",
+                stacklevel=2,
+            )
     if not same:
         raise InputError(f"{log} and {other} must hold the same samples and classes, in one order.")
 
 
+def as_frames(data: Dataset | Recordings, log: ProbeLog) -> Dataset:
+    """Recordings in the log's steps, at the size of their sensor."""
+    if isinstance(data, Dataset):
+        return data
+    events, setup = data.read(0), log.spec.setup
+    size = events.sensor or (1 + int(max(events.x.max(), events.y.max())),) * 2
+    return data.framed((2, *size), log.spec.steps, setup.dt if setup else None)
+
+
 def inputs_of(data: Data | None, log: ProbeLog) -> Array:
     """The inputs of a log's rows."""
-    loaded = None if data is None else load_data(data)
-    if not isinstance(loaded, Dataset):
-        raise InputError(
-            "A function needs data: the images or frames that the log was recorded on."
-        )
+    if data is None:
+        raise InputError("A function needs data: that which the log was recorded on.")
+    loaded = as_frames(load_data(data), log)
     if len(loaded) != len(log):
         loaded = loaded.take(slice(log.first_row, log.first_row + len(log)))
     known = loaded.labels is not None and log.labels is not None

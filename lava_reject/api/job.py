@@ -1,5 +1,6 @@
 """What `record`, `run` and `check` do before a network starts."""
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,13 +12,15 @@ from lava_reject.choices import Setup
 from lava_reject.data import Data, Dataset, Recordings, load_data, row_ids
 from lava_reject.data.copies import MOVES, image_plane, with_copies
 from lava_reject.engine import Simulator
+from lava_reject.errors import InputError
 from lava_reject.files import PathLike
 from lava_reject.logs import Traces, TraceSpec
 from lava_reject.logs.copies import folded
 from lava_reject.network import Network
 from lava_reject.network.imported import DEFAULT_DT, Imported
 from lava_reject.network.sources import open_network
-from lava_reject.parallel import spans
+
+_GLANCE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,15 +46,21 @@ class Job:
         """Choices that `setup` leaves open follow the traces `like`, the network, then the data."""
         loaded = load_data(data, download=download)
         source = _fitted(network, loaded, setup, like)
-        simulator = Simulator(network := source.network)
+        opened = source.network
         if isinstance(loaded, Recordings):
-            loaded = loaded.framed(network.input_shape, network.steps, network.dt)
-        if loaded.labels is not None:
-            class_labels(loaded.labels, len(loaded), simulator.spec.classes)
+            opened, loaded = _framed(opened, network, loaded)
+        simulator = Simulator(opened)
+        _check_classes(loaded, simulator.spec.classes)
         # The scale of pixels is judged on all rows, so that `rows` cannot change it.
-        whole = replace(loaded, inputs=network.prepare(loaded.inputs))
+        whole = replace(loaded, inputs=opened.prepare(loaded.inputs))
         job = cls(simulator, loaded.take(rows), whole.take(rows).inputs, source, setup.shift or 0)
         job.simulate(job.inputs[:1])  # Loading the kernels is start-up, and is not timed.
+        if not opened.graded and (opened.encode(job.inputs[:_GLANCE]).values > 1).any():
+            warnings.warn(
+                "The inputs hold counts above 1, and this network takes each as one spike, as "
+                "Lava does. If it was trained on counts, pass --encoder direct.",
+                stacklevel=1,
+            )
         return job
 
     @cached_property
@@ -73,9 +82,21 @@ class Job:
         traces = self.simulator.simulate(self.presented(inputs))
         return folded(traces, len(MOVES)) if self.shift else traces
 
-    def batches(self, together: bool = False) -> list[slice]:
+    def simulate_identified(self, inputs: Array) -> tuple[Traces, Array, Array]:
+        """`simulate` and `identify`, making lazy frames only once."""
+        inputs = np.asarray(inputs)
+        return self.simulate(inputs), *self.identify(inputs)
+
+    def batch_size(self, together: bool = False) -> int:
         size = self.simulator.batches(len(self.inputs), together)[0].stop
-        return spans(len(self.inputs), -(-size // (1 + self.spec.copies)))
+        return -(-size // (1 + self.spec.copies))
+
+    def without_data(self) -> "Job":
+        """What a cluster's worker needs, beside each batch."""
+        shape_only = Dataset(np.zeros((1, *self.data.inputs.shape[1:]), np.bool_))
+        return Job(
+            self.simulator, shape_only, shape_only.inputs, Imported(self.source.network), self.shift
+        )
 
     def identify(self, inputs: Array) -> tuple[Array, Array]:
         """The hashes of some inputs, and which of them the network was trained on."""
@@ -102,3 +123,34 @@ def _fitted(
         else:
             setup = replace(setup, steps=opened.network.steps_in(data.inputs.shape[1:]))
     return opened if setup == asked else open_network(network, setup, size)
+
+
+def _framed(network: Network, source: Any, recordings: Recordings) -> tuple[Network, Dataset]:
+    """The frames, and the network, able to recognise its training set in them."""
+    data = recordings.framed(network.input_shape, network.steps, network.dt)
+    if network.dt and (late := recordings.overrun(network.steps * network.dt)) > 0.05:
+        warnings.warn(
+            f"{late:.0%} of the events come after {network.steps} steps of {1000 * network.dt:g} "
+            "ms, and so fall into the last. Take more --steps, or a longer --dt.",
+            stacklevel=1,
+        )
+    if network.training_ids is None:
+        return network, data
+    own = open_network(source, Setup(), recordings.sensor).network
+    if (own.steps, own.dt) != (network.steps, network.dt):
+        as_trained = recordings.framed(own.input_shape, own.steps, own.dt).inputs
+        known = np.flatnonzero(np.isin(row_ids(as_trained), network.training_ids))
+        network = replace(network, training_ids=row_ids(data.inputs[known]))
+    return network, data
+
+
+def _check_classes(data: Dataset, classes: int) -> None:
+    """Named folders are numbered in order, so a missing one would shift the labels after it."""
+    if data.labels is None:
+        return
+    if data.file_names is not None and data.class_names and len(data.class_names) != classes:
+        raise InputError(
+            f"The data has folders for {len(data.class_names)} classes, but the network has "
+            f"{classes}. Add an empty folder for each missing class, or name the folders by number."
+        )
+    class_labels(data.labels, len(data), classes)

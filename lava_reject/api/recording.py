@@ -5,22 +5,26 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from lava_reject import archive
 from lava_reject.api.job import Job
 from lava_reject.api.quantisation import Quantisation, quantisation
 from lava_reject.arrays import Array, check_integer
 from lava_reject.choices import Setup
+from lava_reject.cluster import Mapper, cluster
 from lava_reject.data import Data
 from lava_reject.defaults import TIMEOUT
+from lava_reject.errors import InputError
 from lava_reject.files import PathLike, check_output
 from lava_reject.hardware.target import Target, load_target
 from lava_reject.logs import Traces
 from lava_reject.logs.copies import fold_stream
 from lava_reject.logs.writer import write_log
 from lava_reject.network import Network
-from lava_reject.parallel import in_threads
+from lava_reject.parallel import in_threads, spans
 from lava_reject.progress import progress
 
 Identified = tuple[Traces, Array, Array]
@@ -39,6 +43,7 @@ class Recording:
     seconds: float
     setup: Setup
     quantisation: Quantisation | None = None
+    resumed: int = 0  # The samples that an earlier try had finished.
 
 
 def record(
@@ -55,10 +60,13 @@ def record(
     seed: int | None = None,
     shift: int = 0,
     float_rows: int | None = None,
+    scheduler: Any = None,
     download: bool = False,
     timeout: float = TIMEOUT,
 ) -> Recording:
     """Write a probe log of `data`. All targets give the same integers.
+
+    After a break, the same call resumes. `scheduler` is a Dask cluster's address or `Client`.
 
     `encoder`, `steps`, `dt`, `readout` and `seed` override the network's own. With a `shift`, four
     copies of each sample run too, moved by that many pixels.
@@ -71,46 +79,61 @@ def record(
     target = load_target(target)
     job = Job.of(network, data, rows, download, Setup.of(encoder, steps, dt, readout, seed, shift))
     spec, data = job.spec, job.data
+    if scheduler is not None and target.runs != "engine":
+        raise InputError(f"A cluster runs the target fast, not {target.name}.")
+    known = {"labels": data.labels, "groups": data.groups, "file_names": data.file_names}
+    columns = {name: part for name, part in known.items() if part is not None}
+    names = None if data.file_names is None else data.file_names.tolist()
+    run = archive.digest(
+        (spec, target.name, data.first_row, len(data), data.labels, data.groups, names)
+    )
     predicted = np.zeros(len(data), np.int32)
-    with _batches(job, target, timeout) as batches, progress("Recording", len(data)) as advance:
-        start = time.perf_counter()
-        with write_log(output, spec, target.name, data.first_row, data.class_names) as log:
+    with (
+        cluster(scheduler) as mapper,
+        write_log(
+            output, spec, target.name, data.first_row, len(data), data.class_names, run
+        ) as log,
+    ):
+        log.resume(lambda rows, ids: np.array_equal(job.identify(job.inputs[rows])[0], ids))
+        resumed = log.samples
+        predicted[:resumed] = log.predicted()
+        with (
+            _batches(job, job.inputs[resumed:], target, timeout, mapper) as batches,
+            progress("Recording", len(data), resumed) as advance,
+        ):
+            start = time.perf_counter()
             for traces, ids, trained_on in batches:
                 span = slice(log.samples, log.samples + len(traces))
-                known = {
-                    "labels": data.labels,
-                    "groups": data.groups,
-                    "file_names": data.file_names,
-                }
-                columns = {name: part[span] for name, part in known.items() if part is not None}
-                log.append(traces, **columns, input_ids=ids, trained_on=trained_on)
+                parts = {name: column[span] for name, column in columns.items()}
+                log.append(traces, **parts, input_ids=ids, trained_on=trained_on)
                 predicted[span] = traces.predicted
                 advance(len(traces))
-        seconds = time.perf_counter() - start
+    seconds = time.perf_counter() - start
     accuracy = None if data.labels is None else float((predicted == data.labels).mean())
     assert spec.setup is not None
     encoded = job.inputs.ndim <= len(job.simulator.network.input_shape) + 1
     used = spec.setup if encoded else replace(spec.setup, encoder=None, seed=None)
     cost = quantisation(job, predicted, float_rows)
-    return Recording(Path(output), len(data), accuracy, seconds, used, cost)
+    return Recording(Path(output), len(data), accuracy, seconds, used, cost, resumed)
 
 
 @contextmanager
-def _batches(job: Job, target: Target, timeout: float) -> Iterator[Iterator[Identified]]:
-    def simulate(rows: slice) -> Identified:
-        inputs = np.asarray(job.inputs[rows])
-        return job.simulate(inputs), *job.identify(inputs)
-
+def _batches(
+    job: Job, inputs: Array, target: Target, timeout: float, mapper: Mapper | None
+) -> Iterator[Iterator[Identified]]:
     def identified(batches: Iterator[Traces]) -> Iterator[Identified]:
         done = 0
         for traces in batches:
-            yield traces, *job.identify(job.inputs[done : (done := done + len(traces))])
+            yield traces, *job.identify(inputs[done : (done := done + len(traces))])
 
-    if target.runs == "engine":
-        with closing(in_threads(simulate, job.batches())) as batches:
+    if target.runs == "engine" or not len(inputs):
+        parts = (inputs[rows] for rows in spans(len(inputs), job.batch_size()))
+        with closing(
+            (mapper or in_threads)(job.without_data().simulate_identified, parts)
+        ) as batches:
             yield batches
     else:
         from lava_reject.processes import runner
 
-        with runner.traces(job.simulator, job.presented(job.inputs), target, timeout) as traces:
+        with runner.traces(job.simulator, job.presented(inputs), target, timeout) as traces:
             yield identified(fold_stream(traces, job.spec.copies) if job.shift else traces)

@@ -111,6 +111,8 @@ def report_evaluation(
             if result.held_out
             else "samples that the policy has seen, which flatters it"
         )
+        if result.chain is not None:
+            rows += ", for the first stage alone, while the point is the whole chain's"
         coverage = float(result.decisions.accepted[judged].mean())
         point = None if result.risk is None else (coverage, result.risk)
         parts.append(sections.curves(curves, rows, point, result.risk_bound))
@@ -127,10 +129,10 @@ def report_evaluation(
         sections.classes(
             log, result.classes, "A certificate covers all classes together, not each one."
         ),
-        sections.times(result.decisions, result.steps),
+        sections.times(result.decisions, result.steps) if result.chain is None else None,
     ]
     warning = None
-    if drift is not None and result.drift_evidence is not None:
+    if drift is not None and result.drift_evidence is not None and result.watched_samples:
         watch = first.watch
         parts.append(
             sections.drift(

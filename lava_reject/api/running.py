@@ -68,9 +68,13 @@ def run(
     if isinstance(whole, Chain) and whole.second is not None:
         other = _job_for(whole.second, fallback, data, rows, Setup())
     parts, passed, drift, first = [], [], Drift(), job.data.first_row
-    done = 0
+    identity, trained_on = _recognise(job, whole.seen)
+    if other is not None:
+        trained_on |= other.identify(other.inputs)[1]
+    new, done = identity.new_to(whole.seen, trained_on), 0
+    watched = identity.one_of_each_group(new) & watch
     with (
-        _live_decisions(job, policy, target, timeout) as batches,
+        _live_decisions(job, policy, watched, target, timeout) as batches,
         write_decisions(
             decisions, first, job.data if names else None, fallback is not None
         ) as append,
@@ -87,23 +91,21 @@ def run(
             advance(len(made))
             if on_decisions is not None:
                 on_decisions(made)
-            if watch and state.at is not None and not drift.alarm:
+            if state.at is not None and not drift.alarm:
                 drift = replace(state, at=first + state.at)
                 if on_drift is not None:
                     on_drift(drift)
-    identity, trained_on = _recognise(job, whole.seen)
-    if other is not None:
-        trained_on |= other.identify(other.inputs)[1]
-    known = job.data.labels, identity, trained_on, drift if watch else None
-    return Evaluation.of(
+    known = job.data.labels, new, drift if watch else None
+    result = Evaluation.of(
         whole, Decisions.join(parts), *known, None, np.concatenate(passed) if passed else None
     )
+    return replace(result, watched_samples=int(watched.sum()))
 
 
 def _second_opinions(chain: Chain, function: Any, job: Job, rows: Array) -> Opinions:
     if chain.second is None:
         return ask(function, job.data.inputs, rows, job.spec.classes)
-    parts = (rows[span] for span in spans(len(rows), job.batches()[0].stop))
+    parts = (rows[span] for span in spans(len(rows), job.batch_size()))
     stage = chain.second
     made = in_threads(lambda part: stage.decide(job.simulate(job.inputs[part])), parts)
     return Opinions.of(Decisions.join([Decisions.empty(0), *made]))
@@ -123,32 +125,37 @@ def _job_for(
 def _recognise(job: Job, seen: tuple[Identity, ...]) -> tuple[Identity, Array]:
     """Enough to find the samples among those `seen`; and which of them trained the network."""
     ids, trained_on = job.identify(job.inputs)
-    if job.data.labels is not None and any(identity.inputs is None for identity in seen):
+    if any(identity.inputs is None for identity in seen):
         # The policy knows its rows only by their traces.
         return Identity.of(job.simulator.stream(job.inputs), ids, None, job.data.groups), trained_on
     return Identity(ids, groups=job.data.groups), trained_on
 
 
 def _live_decisions(
-    job: Job, policy: Policy, target: Target, timeout: float
+    job: Job, policy: Policy, watched: Array, target: Target, timeout: float
 ) -> AbstractContextManager[Iterator[tuple[Decisions, Drift]]]:
     """Start a run. Each batch comes with the state of the drift watch after it."""
     if target.runs == "engine":
-        return closing(_decide_fast(job, policy))
+        return closing(_decide_fast(job, policy, watched))
     from lava_reject.processes import runner
 
-    return runner.decisions(job.simulator, job.presented(job.inputs), policy, target, timeout)
+    inputs = job.presented(job.inputs)
+    return runner.decisions(job.simulator, inputs, policy, watched, target, timeout)
 
 
-def _decide_fast(job: Job, policy: Policy) -> Generator[tuple[Decisions, Drift], None, None]:
+def _decide_fast(
+    job: Job, policy: Policy, watched: Array
+) -> Generator[tuple[Decisions, Drift], None, None]:
     def assess(rows: slice) -> tuple[Decisions, Array]:
         if policy.early is None:
             return policy.assess(job.simulate(job.inputs[rows]))
         batch = job.simulator.step_by_step(job.inputs[rows])
         return policy.assess(batch.traces, batch.advance)
 
-    monitor = Monitor(policy.watch)
-    with closing(in_threads(assess, job.batches(together=policy.early is not None))) as batches:
+    monitor = Monitor(policy.watch, watched=watched)
+    with closing(
+        in_threads(assess, spans(len(job.inputs), job.batch_size(policy.early is not None)))
+    ) as batches:
         for made, signs in batches:
             monitor.observe(signs)
             yield made, monitor.drift

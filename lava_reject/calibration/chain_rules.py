@@ -57,7 +57,12 @@ def plan_chain(base: Chain, second: Second, evidence: Evidence, first_risk: floa
     order = order[heard[order]]
     right = fit_log_odds(early.confidence[heard, None], (early.label == evidence.labels)[heard])
     sure = log_odds(early.confidence[order, None], right)
-    kept = int((expit(-sure).cumsum() <= first_risk * np.arange(1, len(order) + 1)).sum())
+    # The fit is steadier than the count of errors, but it can misjudge a score of another scale.
+    expected = np.minimum(
+        expit(-sure).cumsum(), 1 + (early.label != evidence.labels)[order].cumsum()
+    )
+    allowed = first_risk * np.arange(len(order) + 1)
+    kept = int(np.flatnonzero(np.r_[0, expected] <= allowed)[-1])
     bars = np.r_[np.inf, early.confidence[order]]
     # Easy rows would teach the second stage that it is always right, but it needs enough rows.
     hard = ~late.silent & ~np.isin(np.arange(len(heard)), order[: min(kept, len(order) * 3 // 4)])

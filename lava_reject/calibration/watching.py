@@ -9,7 +9,7 @@ from lava_reject.calibration.split import Split
 from lava_reject.parallel import in_threads
 from lava_reject.policy import Decisions, Policy
 from lava_reject.policy.watch import EARLY, NEIGHBOURS, Watch
-from lava_reject.scores import Evidence
+from lava_reject.scores import Evidence, Settings
 from lava_reject.scores.neighbours.reference import Reference
 
 
@@ -31,7 +31,8 @@ def with_watch(
 ) -> Policy:
     """`evidence` is the whole log's, and `decisions` are those on its checking rows."""
     watch = Watch(false_alarms=false_alarms, seed=seed)
-    pooled = split.certifying.rows
+    # As in a stream, only the first row of each group counts.
+    pooled = split.checking.rows[np.sort(np.unique(split.checking.groups, return_index=True)[1])]
     if policy.early is not None:
         watch = replace(watch, names=EARLY)
     elif reference is not None:
@@ -44,3 +45,16 @@ def with_watch(
     places: Array = split.checking.rows.searchsorted(pooled)
     signs = watch.signs(decisions.take(places), evidence.take(pooled))
     return replace(policy, watch=watch.pooling(signs))
+
+
+def neighbours_to_watch(
+    policy: Policy, planning: Evidence, settings: Settings, wanted: bool
+) -> Reference | None:
+    """A score that was named to be cheap gets no watch that needs features, unless it is `wanted`.
+
+    Nor does early exit, which decides before the features are complete.
+    """
+    possible = settings.features and policy.spec.features and policy.early is None
+    if possible and (wanted or policy.uses_features) and planning.reference:
+        return planning.reference()
+    return None

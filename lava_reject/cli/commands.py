@@ -88,15 +88,17 @@ def record(
         int | None,
         Option(help="For a .nir: samples to run unquantised too. By default, a second's worth."),
     ] = None,
+    scheduler: o.Scheduler = None,
     download: o.Download = False,
     timeout: o.Timeout = defaults.TIMEOUT,
     as_json: o.Json = False,
 ) -> None:
-    """Run a network over data, and write a probe log."""
+    """Run a network over data, and write a probe log. Run it again to resume."""
     _perform(
         "record", as_json, text.recording, network, data, output,
         target=target, rows=rows, encoder=encoder, steps=steps, dt=dt, readout=readout, seed=seed,
-        shift=shift, float_rows=float_rows, download=download, timeout=timeout,
+        shift=shift, float_rows=float_rows, scheduler=scheduler,
+        download=download, timeout=timeout,
     )  # fmt: skip
 
 
@@ -112,6 +114,7 @@ def compare(
     ] = 5,
     report: o.Report = None,
     data: o.ReportData = None,
+    scheduler: o.Scheduler = None,
     no_features: o.NoFeatures = False,
     metric: o.Metric = defaults.METRIC,
     dimensions: o.Dimensions = defaults.DIMENSIONS,
@@ -127,6 +130,7 @@ def compare(
         "compare", as_json, text.comparison, log, scores=scores, reference=reference, folds=folds,
         features=not no_features, metric=metric, dimensions=dimensions, homogeneity=homogeneity,
         budget=budget, window=window, bins=bins, report=report, data=data, seed=seed,
+        scheduler=scheduler,
     )  # fmt: skip
 
 
@@ -148,9 +152,7 @@ def calibrate(
     max_loss: Annotated[
         str, Option(metavar="SHARE", help="The coverage that early exit may give up.")
     ] = "2%",
-    false_alarms: Annotated[
-        str, Option(metavar="SHARE", help="The most chance of a false alarm of drift, ever.")
-    ] = "1%",
+    false_alarms: o.FalseAlarms = "1%",
     rows: o.Rows = None,
     no_features: o.NoFeatures = False,
     metric: o.Metric = defaults.METRIC,
@@ -194,6 +196,8 @@ def chain(
     fallback_reference: o.Reference = None,
     policy: Annotated[Path | None, Option(help="Take the first stage's score from here.")] = None,
     fallback_policy: Annotated[Path | None, Option(help="And the second's from here.")] = None,
+    false_alarms: o.FalseAlarms = "1%",
+    no_features: o.NoFeatures = False,
     rows: o.Rows = None,
     seed: o.Seed = 0,
     as_json: o.Json = False,
@@ -204,6 +208,7 @@ def chain(
             "chain", as_json, text.chain, log, fallback, output, risk=risk, confidence=confidence,
             first_risk=first_risk, score=score, reference=reference, policy=policy, rows=rows,
             fallback_reference=fallback_reference, fallback_policy=fallback_policy, seed=seed,
+            false_alarms=false_alarms, features=not no_features,
         )  # fmt: skip
 
 

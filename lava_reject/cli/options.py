@@ -22,7 +22,8 @@ Data = Annotated[
     ),
 ]
 Log = Annotated[
-    Path, Argument(metavar="LOG", help="A probe log, or an .npz with potentials and labels.")
+    Path,
+    Argument(metavar="LOG", help="A probe log, an .npz with potentials, or a folder of shards."),
 ]
 PolicyFile = Annotated[Path, Option("--policy", help="A file that calibrate or chain wrote.")]
 Target = Annotated[
@@ -68,7 +69,11 @@ Risk = Annotated[
     str | None, Option(metavar="SHARE", help="Certify this error rate among answers, as in 1%.")
 ]
 Confidence = Annotated[str, Option(metavar="SHARE", help="How sure the certificate is.")]
+FalseAlarms = Annotated[
+    str, Option(metavar="SHARE", help="The most chance of a false alarm of drift, ever.")
+]
 ScoreName = Annotated[str, Option(help="A name that compare lists.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")]
 Seed = Annotated[int, Option(help="Seeds every shuffle and fit.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object. Shares are fractions.")]
 

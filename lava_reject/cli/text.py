@@ -62,6 +62,8 @@ def recording(result: Recording) -> None:
     print(
         f"Recorded {result.samples:,} samples in {result.seconds:.1f} s to {result.log}.{accuracy}"
     )
+    if result.resumed:
+        print(f"The first {result.resumed:,} were kept from an earlier try.")
     setup = result.setup
     if setup.encoder or setup.dt or setup.readout == "spikes" or result.quantisation:
         length = f" of {1000 * setup.dt:g} ms" if setup.dt else ""
@@ -151,6 +153,8 @@ def alarm(drift: Drift | DriftReport) -> str:
 
 def drift(result: DriftReport) -> None:
     print(alarm(result) if result.alarm else f"No drift in {result.samples:,} samples.")
+    if skipped := result.samples - result.watched_samples:
+        print(f"Not watched: {skipped:,} that policy or network has seen, or that share a group.")
     print(
         f"Watched: {', '.join(result.watched)}. Without a change, an alarm has a chance of at most "
         f"{100 * result.false_alarms:g}%."
@@ -169,6 +173,8 @@ def chain(result: ChainCalibration) -> None:
 def explanation(result: Explanation) -> None:
     made = result.decision
     print(f"Sample {result.sample:,}: label {made.label}, {made.reason}, at step {made.step}.")
+    if result.passed_on:
+        print("That is the chain's first stage, which passes the sample to its fallback.")
     _table((result.unit, ""), ((name, f"{pull:+.3g}") for name, pull in result.evidence.items()))
     if result.neighbours:
         print("Its nearest are of the classes", *(one.label for one in result.neighbours))

@@ -17,7 +17,7 @@ from lava_reject.errors import InputError
 from lava_reject.files import reading
 
 CIFAR10 = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
-IMAGES = (".png", ".jpg", ".jpeg", ".pgm", ".bmp")
+IMAGES = (".png", ".jpg", ".jpeg", ".pgm", ".ppm", ".bmp", ".tif", ".tiff", ".webp")
 _TONIC = ("NMNIST", "CIFAR10DVS", "DVSGesture")
 _SPLIT = re.compile(r"(?:ibmgesture)?(train|test)", re.IGNORECASE)
 _SUBJECT = re.compile(r"user(\d+)_\w+")
@@ -27,7 +27,7 @@ def read_folder(folder: Path, split: str | None) -> Dataset | Recordings:
     """Without Train and Test folders, a tenth of each class is the test `split`."""
     if len(inside := [child for child in _children(folder) if child.name in _TONIC]) == 1:
         folder = inside[0]
-    splits = {m[1].lower(): c for c in _children(folder) if (m := _SPLIT.fullmatch(c.name))}
+    splits = _splits(folder)
     if splits and (split or "test") not in splits:
         raise InputError(f"{folder} has no {split or 'test'} split, only {', '.join(splits)}.")
     root = splits[split or "test"] if splits else folder
@@ -55,6 +55,15 @@ def read_folder(folder: Path, split: str | None) -> Dataset | Recordings:
     return Recordings.of_files(paths, labels, groups, names)
 
 
+def _splits(folder: Path) -> dict[str, Path]:
+    """A lone `train` that holds samples, beside other folders that do, is a class."""
+    children = _children(folder)
+    splits = {m[1].lower(): c for c in children if (m := _SPLIT.fullmatch(c.name))}
+    others = [c for c in children if c not in splits.values() and not c.name.startswith("val")]
+    is_class = len(splits) == 1 and _samples(*splits.values()) and any(map(_samples, others))
+    return {} if is_class else splits
+
+
 def _children(folder: Path) -> list[Path]:
     return [c for c in folder.iterdir() if c.is_dir() and not c.name.startswith((".", "__"))]
 
@@ -71,7 +80,10 @@ def _last_number(name: str) -> int:
 def _labels(
     paths: list[Path], root: Path, roots: list[Path]
 ) -> tuple[Array | None, Array | None, tuple[str, ...] | None]:
-    """Labels, groups and class names. Classes are counted over all `roots`, so that they agree."""
+    """Labels, groups and class names. Classes are counted over all `roots`, so that they agree.
+
+    An empty folder counts as a class, to keep the place of one that has no samples.
+    """
     if paths[0].parent == root:
         return None, None, None
     parents = [path.parent.name for path in paths]
@@ -80,7 +92,8 @@ def _labels(
         return np.array([int(path.stem) for path in paths]), np.array(subjects), None
     if all(name.isdecimal() for name in parents):
         return np.array(list(map(int, parents))), None, None
-    names = tuple(sorted({c.name for other in roots for c in _children(other) if _samples(c)}))
+    classes = (c for other in roots for c in _children(other))
+    names = tuple(sorted({c.name for c in classes if _samples(c) or not any(c.glob("[!.]*"))}))
     names = CIFAR10 if set(names) <= set(CIFAR10) and len(names) > 5 else names
     numbers = {name: number for number, name in enumerate(names)}
     return np.array([numbers[name] for name in parents]), None, names

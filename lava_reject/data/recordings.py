@@ -16,6 +16,8 @@ from lava_reject.data.lazy_frames import LazyFrames
 from lava_reject.errors import InputError
 from lava_reject.parallel import in_threads
 
+_GLANCE = 8
+
 
 @dataclass(frozen=True, eq=False)
 class Recordings:
@@ -60,6 +62,12 @@ class Recordings:
         """How many steps of `dt` seconds the longest recording takes."""
         longest = max(in_threads(lambda row: self.read(row).duration, range(len(self))))
         return max(1, math.ceil(longest / (dt * 1e6) - 1e-9))
+
+    def overrun(self, seconds: float) -> float:
+        """The share of events that come after so many `seconds`, in a few of the recordings."""
+        times = [self.read(row).t for row in range(0, len(self), -(-len(self) // _GLANCE))]
+        late = sum(int((t >= t.min() + seconds * 1e6).sum()) for t in times if len(t))
+        return late / max(sum(map(len, times)), 1)
 
     def framed(self, shape: tuple[int, ...], steps: int, dt: float | None = None) -> Dataset:
         """Frames for a network's input of `shape`, made as they are read. See `to_frames`."""

@@ -60,6 +60,18 @@ class Identity:
         known = (getattr(self, field.name) for field in fields(self))
         return Identity(*(None if ids is None else ids[rows] for ids in known))
 
+    def new_to(self, seen: Iterable["Identity"], trained_on: Array) -> Array:
+        """Which rows neither the network's training nor any of `seen` has had."""
+        return ~np.any([trained_on, *map(self.among, seen)], axis=0)
+
+    def one_of_each_group(self, rows: Array) -> Array:
+        """Of a mask of rows, the first of each group."""
+        if self.groups is None:
+            return rows
+        places, first = np.flatnonzero(rows), np.zeros_like(rows)
+        first[places[np.unique(self.groups[places], return_index=True)[1]]] = True
+        return first
+
     def among(self, other: "Identity") -> Array:
         """Which rows are in `other`, by the most telling hash that both have, or share a group."""
         found = np.zeros(len(self.samples), np.bool_)

@@ -1,6 +1,8 @@
 """Reading probe logs: our HDF5 files, and `.npz` files or arrays from any simulator."""
 
 import json
+import os
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -16,8 +18,9 @@ from lava_reject.archive import check_version
 from lava_reject.arrays import Array, check_each, class_labels, group_numbers, names, numbers
 from lava_reject.choices import Setup
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, open_npz, reading
+from lava_reject.files import PathLike, natural_order, open_npz, reading
 from lava_reject.hdf5 import check_contents
+from lava_reject.logs import shards
 from lava_reject.logs.foreign import in_our_order, probe_potentials
 from lava_reject.logs.identity import Identity
 from lava_reject.logs.layout import check_time_axis, trace_spec
@@ -27,6 +30,7 @@ from lava_reject.parallel import spans
 FORMAT_VERSION = 2
 _CHUNK_VALUES = 2**22
 _LARGEST = 1e15  # Squares and their sums must fit in float32.
+_SHARED = ("neuron_classes", "resting", "class_names")
 _EXPECTED = "a probe log or an .npz of potentials"
 
 
@@ -58,13 +62,25 @@ class ProbeLog:
         self.input_ids = _column(arrays, "input_ids", len(self), np.uint64)
         trained_on = _column(arrays, "trained_on", len(self), np.bool_)
         self.trained_on = np.zeros(len(self), np.bool_) if trained_on is None else trained_on
+        self._details, self._shared = dict(details), {n: arrays[n] for n in _SHARED if n in arrays}
+        columns = {"labels": self.labels, "groups": self.groups, "input_ids": self.input_ids}
+        columns |= {"trained_on": self.trained_on, "file_names": self._file_names}
+        self._per_sample = self._arrays | {n: c for n, c in columns.items() if c is not None}
 
     @classmethod
-    def open(cls, source: "ProbeLog | PathLike") -> "ProbeLog":
-        """Open a file that `record` wrote, or an `.npz` with `potentials`."""
+    def open(cls, source: "Log") -> "ProbeLog":
+        """Open a file that `record` wrote, or an `.npz` with `potentials`.
+
+        A folder or a list of such files is read as one log, of which they are the shards.
+        """
         if isinstance(source, ProbeLog):
             return source
+        if not isinstance(source, str | os.PathLike):
+            return cls._joined(source, None)
         path = Path(source)
+        if path.is_dir():
+            files = (f for f in path.iterdir() if f.suffix in shards.SUFFIXES and f.name[0] != ".")
+            return cls._joined(sorted(files, key=natural_order), path)
         with reading(path, _EXPECTED):
             if path.suffix == ".npz" and not h5py.is_hdf5(path):
                 with open_npz(path) as entries:
@@ -74,7 +90,29 @@ class ProbeLog:
             check_version(file.attrs.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
             if file.attrs.get("unfinished"):
                 raise InputError("its recording was cut off before the file was closed.")
-            return cls(file, file.attrs, path)
+            log = cls(file, file.attrs, path)
+            if len(log) < (planned := int(file.attrs.get("planned", 0))):
+                warnings.warn(
+                    f"{path} has only the first {len(log):,} of {planned:,} samples.", stacklevel=2
+                )
+            return log
+
+    @classmethod
+    def _joined(cls, sources: Sequence["Log"], folder: Path | None) -> "ProbeLog":
+        if not sources:
+            raise InputError(
+                f"{folder or 'The list'} has no logs ({', '.join(shards.SUFFIXES)}) in it."
+            )
+        logs = shards.in_order([cls.open(source) for source in sources])
+        arrays = {
+            name: shards.Joined([log._per_sample[name] for log in logs])
+            for name in logs[0]._per_sample
+        }
+        return cls(logs[0]._shared | arrays, logs[0]._details, folder)
+
+    def contents(self) -> dict[str, tuple[int, ...]]:
+        """Each array with a row for every sample, and the shape of a row."""
+        return {name: array.shape[1:] for name, array in sorted(self._per_sample.items())}
 
     @classmethod
     def from_arrays(
@@ -131,7 +169,9 @@ class ProbeLog:
 
         columns = {"labels": self.labels, "groups": self.groups, "input_ids": self.input_ids}
         columns |= {"trained_on": self.trained_on, "file_names": self.file_names}
-        with write_log(path, self.spec, self.target, self.first_row, self.class_names) as log:
+        with write_log(
+            path, self.spec, self.target, self.first_row, len(self), self.class_names
+        ) as log:
             for traces in self.chunks():
                 rows = slice(log.samples, log.samples + len(traces))
                 log.append(traces, **{n: c[rows] for n, c in columns.items() if c is not None})
@@ -201,11 +241,14 @@ class ProbeLog:
         return Identity.of(chunks, self.input_ids, self.labels, self.groups)
 
     def _naming_the_file(self) -> AbstractContextManager[None]:
-        return reading(self.path, _EXPECTED) if self.path and self.path.exists() else nullcontext()
+        return reading(self.path, _EXPECTED) if self.path and self.path.is_file() else nullcontext()
+
+
+Log = ProbeLog | PathLike | Sequence["ProbeLog | PathLike"]
 
 
 def _whole(arrays: Mapping[str, Any], name: str) -> Array | None:
-    return np.asarray(arrays[name]) if name in arrays else None
+    return np.asarray(arrays[name][()]) if name in arrays else None
 
 
 def _column(arrays: Mapping[str, Any], name: str, samples: int, dtype: type) -> Array | None:

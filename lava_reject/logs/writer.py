@@ -1,15 +1,19 @@
 """Writing a probe log, batch by batch."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import h5py
 import numpy as np
 
 from lava_reject.arrays import Array
+from lava_reject.errors import RunError
 from lava_reject.files import PathLike, keeping_finished
 from lava_reject.logs.log import FORMAT_VERSION
+from lava_reject.logs.resuming import Bookmark, Checksum, Columns
 from lava_reject.logs.traces import Traces, TraceSpec
 
 _CHUNK_BYTES = 2**18
@@ -18,37 +22,60 @@ _CHUNK_BYTES = 2**18
 class LogWriter:
     """Appends samples to an open log."""
 
-    def __init__(self, file: h5py.File) -> None:
-        self._file = file
+    def __init__(self, file: h5py.File, scratch: Path, bookmark: Bookmark | None) -> None:
+        self._file, self._scratch, self._bookmark = file, scratch, bookmark
         self._open: dict[str, h5py.Dataset] = {}  # Closing one would flush its last chunk.
-        self.samples = 0
+        self._checksum = Checksum()
+        self._whole = 0, 0  # The rows and their checksum, after the last whole batch.
+
+    @property
+    def samples(self) -> int:
+        return self._whole[0]
 
     def append(self, traces: Traces, **columns: Array | None) -> None:
         """Add a batch, with its `labels`, `groups`, `input_ids` and `trained_on` where known."""
+        spec = traces.spec
         arrays = traces.arrays() | {name: a for name, a in columns.items() if a is not None}
-        if traces.spec.neuron_classes is not None:
-            narrow = np.min_scalar_type(len(traces.spec.neuron_classes))
+        if spec.neuron_classes is not None:
+            narrow = np.min_scalar_type(len(spec.neuron_classes))
             arrays["top_neurons"] = arrays["top_neurons"].astype(narrow)
-        if (counts := traces.spike_counts) is not None:
-            # A class with one neuron spikes at most once a step. An imported log's may count more.
-            single = traces.spec.fingerprint and not traces.spec.pooled
-            arrays["spike_counts"] = counts.astype(
-                np.min_scalar_type(traces.spec.steps) if single else np.int32
-            )
-        end = self.samples + len(traces)
+        if spec.spiking and spec.fingerprint and not spec.pooled:  # One spike a step at most.
+            arrays["spike_counts"] = arrays["spike_counts"].astype(np.min_scalar_type(spec.steps))
+        self._store(arrays)
+        self.mark()
+
+    def resume(self, same_inputs: Callable[[slice, Array], bool]) -> None:
+        """Start with the rows of an earlier try. `same_inputs` checks their input hashes."""
+        for arrays in self._bookmark.salvage(same_inputs) if self._bookmark else ():
+            self._store(arrays)
+        self.mark(now=True)
+
+    def predicted(self) -> Array:
+        """The labels of the rows so far."""
+        standing = self._open.get("spike_counts", self._open.get("potentials"))
+        return np.zeros(0, np.int64) if standing is None else standing[:, -1].argmax(axis=1)
+
+    def mark(self, now: bool = False) -> None:
+        if self._bookmark is not None:
+            self._bookmark.mark(self._scratch, *self._whole, self._file.flush, now)
+
+    def finish(self) -> None:
+        """Drop any batch that was only partly appended, and mark the log as closed."""
+        for stored in self._open.values():
+            stored.resize(self.samples, axis=0)
+        self._file.attrs.pop("unfinished", None)
+
+    def _store(self, arrays: Columns) -> None:
+        end = self.samples + len(arrays["potentials"])
         for name, array in arrays.items():
             if name not in self._open:
                 self._open[name] = self._create(name, array)
             stored = self._open[name]
             stored.resize(end, axis=0)
             stored[self.samples : end] = array
-        self.samples = end
-
-    def finish(self) -> None:
-        """Drop any batch that was only partly appended, and mark the log as whole."""
-        for stored in self._open.values():
-            stored.resize(self.samples, axis=0)
-        del self._file.attrs["unfinished"]
+        if self._bookmark is not None:
+            self._checksum.add(arrays)
+        self._whole = end, self._checksum.value
 
     def _create(self, name: str, array: Array) -> h5py.Dataset:
         row = array.shape[1:]
@@ -74,26 +101,49 @@ def write_log(
     spec: TraceSpec,
     target: str | None,
     first_row: int,
+    planned: int,
     class_names: tuple[str, ...] | None = None,
+    run: str | None = None,
 ) -> Iterator[LogWriter]:
-    """Yield a writer. The log appears at `path` only when the block ends without an error.
+    """Yield a writer for `planned` samples. The log appears at `path` only when all went well.
 
-    If a run breaks off, the finished samples are kept beside it, as `keeping_finished` says.
+    If it breaks off, the finished samples are kept beside it, as `keeping_finished` says. Given a
+    hash of the `run`, it can then be resumed.
     """
-    writer = None
-    kept = keeping_finished(path, lambda: writer.samples if writer else 0)
+    writer, bookmark = None, None if run is None else Bookmark(Path(path), run)
+    kept = keeping_finished(
+        path, lambda: writer.samples if writer else 0, resumable=run is not None
+    )
     with kept as scratch, h5py.File(scratch, "w", locking=False) as file:
         file.attrs.update(format_version=FORMAT_VERSION, unfinished=True)
         setup = spec.setup and json.dumps(spec.setup.chosen())
         known = {"fingerprint": spec.fingerprint, "target": target, "setup": setup}
-        file.attrs.update({name: text for name, text in known.items() if text}, first_row=first_row)
-        if class_names is not None:
-            file["class_names"] = class_names
-        for name in ("neuron_classes", "resting"):
-            if getattr(spec, name) is not None:
-                file[name] = getattr(spec, name)
-        writer = LogWriter(file)
+        file.attrs.update({name: text for name, text in known.items() if text})
+        file.attrs.update(first_row=first_row, planned=planned)
+        shared = {"neuron_classes": spec.neuron_classes, "resting": spec.resting}
+        for name, values in (*shared.items(), ("class_names", class_names)):
+            if values is not None:
+                file[name] = values
+        writer = LogWriter(file, scratch, bookmark)
         try:
             yield writer
-        finally:
             writer.finish()
+            file.flush()
+        except (RunError, KeyboardInterrupt):
+            writer.finish()
+            with suppress(OSError):
+                writer.mark(now=True)
+            raise
+        except BaseException:
+            _abandon(file)
+            raise
+    if bookmark is not None:
+        bookmark.finish()
+
+
+def _abandon(file: h5py.File) -> None:
+    """Drop what is still unwritten. HDF5 crashes at exit if it could not close a dataset."""
+    with Path(os.devnull).open("r+b") as nowhere:
+        os.dup2(nowhere.fileno(), file.id.get_vfd_handle())
+    with suppress(OSError, RuntimeError):
+        file.close()

@@ -12,6 +12,7 @@ from lava_reject.network.synapses import Shape
 from lava_reject.simd import LANES, append, bits, load
 
 _DRAW = 2**23 - 1  # Random numbers run from 0 to this.
+_LARGEST_NORMALISED = 32  # Fractions that reach past this are pixels of 0 to 255.
 
 
 class _PixelEncoder:
@@ -72,8 +73,11 @@ class DirectEncoder(_PixelEncoder):
 
     def check(self, images: Array) -> Array:
         values = numbers("Pixels", images)
-        if values.min() >= 0 and 1 < values.max() <= 255 and not (values % 1).any():
-            return values.astype(np.uint8, copy=False)
+        if values.dtype == np.uint8 and values.max() > 1:
+            return values
+        top = values.max() if values.min() >= 0 else 0
+        if 1 < top <= 255 and (top > _LARGEST_NORMALISED or not (values % 1).any()):
+            return np.rint(values).astype(np.uint8)
         return self.check_values(values)
 
     def check_values(self, values: Array) -> Array:

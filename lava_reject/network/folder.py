@@ -38,4 +38,6 @@ def read_network(source: PathLike) -> Network:
             f"({', '.join(shipped_names())})."
         )
     file = path / FILE_NAME if path.is_dir() else path
-    return archive.load(file, "network", FORMAT_VERSION, _CLASSES)
+    return archive.load(
+        file, "network", FORMAT_VERSION, _CLASSES, lambda network: network.fingerprint
+    )

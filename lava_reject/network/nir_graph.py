@@ -1,6 +1,7 @@
 """Reads NIR graphs (`.nir`), steps them by Euler's method, and quantises them."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -146,7 +147,16 @@ def _time_step(chain: list[tuple[str, Any, Any]], given: float | None) -> float:
         if tau is not None:
             with naming(f"Node {name!r}"), np.errstate(all="ignore"):
                 steps += np.where(np.isinf(tau), _SNNTORCH_DT, tau / node.r).ravel().tolist()
-    return _SNNTORCH_DT if np.allclose(steps, _SNNTORCH_DT, 1e-4, 0) else given or DEFAULT_DT
+    if not np.allclose(steps, _SNNTORCH_DT, 1e-4, 0):
+        return given or DEFAULT_DT
+    if steps and any(hasattr(node, "v_threshold") for _, node, _ in chain):
+        warnings.warn(
+            "This looks like snnTorch's export, which does not record how neurons reset. NIR and "
+            'Loihi reset to zero, so the network must be trained with reset_mechanism="zero". '
+            "With snnTorch's default, subtraction, it can lose several points.",
+            stacklevel=1,
+        )
+    return _SNNTORCH_DT
 
 
 def _layers(chain: list[tuple[str, Any, Any]], shape: Shape, dt: float) -> Iterator[RealLayer]:

@@ -14,7 +14,8 @@ from lava_reject.network.real import RealLayer
 from lava_reject.network.synapses import Conv, Dense, Sparse, Synapse
 
 _LARGEST_WEIGHT = 127
-_FINEST = 2**14  # The highest threshold, which leaves v room to fall eight times as far.
+_FINEST = 2**12  # The highest threshold, which leaves v room to fall 32 times as far.
+_COARSEST = 2**8  # Rounding costs more below this than a worst case that no data comes near.
 _LARGEST_BIAS = 4095 * 2**7 // 64
 
 
@@ -40,7 +41,8 @@ def quantise(real: RealLayer, steps: int, input_unit: int = 1) -> tuple[Layer, R
     weights = (matrix if isinstance(matrix, np.ndarray) else matrix.data) / input_unit
     loop = np.zeros(0) if real.recurrent is None else real.recurrent
     bias, wander = _constant_bias(real, steps)
-    finest = _FINEST if real.spiking else MAX_THRESHOLD / max(_reach(real, bias, steps), 1e-9)
+    u, v = (MAX_THRESHOLD / max(reach, 1e-9) for reach in _reach(real, bias, steps))
+    finest = min(max(u, _COARSEST), _FINEST) if real.spiking else v
     finest = min(finest, _LARGEST_BIAS / max(np.abs(bias).max(), 1e-9))
     fitting = _LARGEST_WEIGHT / max(np.abs(weights).max(initial=0), 1e-9)
     # Dense and Sparse can shift their sum down, and so keep all their bits at a coarser unit.
@@ -81,13 +83,15 @@ def _constant_bias(real: RealLayer, steps: int) -> tuple[Array, float]:
     return np.broadcast_to(bias * mean + real.drift, real.synapse.shape), float(wander.max())
 
 
-def _reach(real: RealLayer, bias: Array, steps: int) -> float:
-    """The most that a potential can reach, if no input is above 1."""
+def _reach(real: RealLayer, bias: Array, steps: int) -> tuple[float, float]:
+    """The most that the current and the potential can reach, if no input is above 1."""
     weights = real.synapse.weights
     rows = weights.reshape(len(weights), -1) if real.synapse.is_conv else weights
     total, net = (np.asarray(part.sum(axis=1)) for part in (abs(rows), rows))
+    looped = 0 if real.recurrent is None else np.abs(real.recurrent).sum(axis=1).max()
     lasting = [min(steps, 1 / max(1 - keep.max(), 1e-9)) for keep in (real.keep_u, real.keep_v)]
-    return float(((total + np.abs(net)).max() / 2 * lasting[0] + np.abs(bias).max()) * lasting[1])
+    current = float(((total + np.abs(net)).max() / 2 + looped) * lasting[0])
+    return current, float((current + np.abs(bias).max()) * lasting[1])
 
 
 def _rounded(weights: Array, unit: int) -> Array:

@@ -73,13 +73,22 @@ class Chain:
             self, first=replace(self.first, threshold=first_threshold), threshold=threshold
         )
 
+    def try_out(self) -> None:
+        """Raise if the file that it came from is damaged."""
+        for stage in filter(None, (self.first, self.second)):
+            stage.try_out()
+        nothing = Opinions.of(Decisions.empty(1))
+        if np.isnan(self.confidence(nothing, nothing) - float(self.threshold)).any():
+            raise ValueError("its second stage has no threshold")
+
     def save(self, path: PathLike) -> None:
         """Write the chain to one file, atomically."""
         archive.save(path, "chain", FORMAT_VERSION, self)
 
 
 def first_of(policy: Policy | Chain) -> Policy:
-    return policy.first if isinstance(policy, Chain) else policy
+    """A chain's first stage, which has seen what the chain has."""
+    return replace(policy.first, seen=policy.seen) if isinstance(policy, Chain) else policy
 
 
 def load_policy(source: Policy | Chain | PathLike) -> Policy | Chain:
@@ -87,5 +96,5 @@ def load_policy(source: Policy | Chain | PathLike) -> Policy | Chain:
     if isinstance(source, Policy | Chain):
         return source
     if archive.kind_of(source, "a policy file") == "chain":
-        return archive.load(source, "chain", FORMAT_VERSION, (Chain, *CLASSES))
+        return archive.load(source, "chain", FORMAT_VERSION, (Chain, *CLASSES), Chain.try_out)
     return Policy.load(source)

@@ -14,13 +14,14 @@ from lava_reject.logs import Traces, TraceSpec
 from lava_reject.logs.identity import Identity
 from lava_reject.policy.decision import Decisions, Reason
 from lava_reject.policy.early import EarlyExit
-from lava_reject.policy.watch import Watch
+from lava_reject.policy.watch import Monitor, Watch
 from lava_reject.risk.certificate import Certificate
 from lava_reject.scores import Evidence, Score
 from lava_reject.scores.evidence import predicted
 from lava_reject.scores.registry import STORED_CLASSES
 
 FORMAT_VERSION = 2
+_LARGEST_TRACE = 2**28
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +159,31 @@ class Policy:
         """Read what `save` wrote."""
         if isinstance(source, Policy):
             return source
-        return archive.load(source, "policy", FORMAT_VERSION, CLASSES)
+        return archive.load(source, "policy", FORMAT_VERSION, CLASSES, Policy.try_out)
+
+    def try_out(self) -> None:
+        """Decide on a made-up trace, so that a damaged file fails as it loads and not in a run."""
+        spec, threshold = self.spec, float(self.threshold)
+        size = spec.steps * (spec.classes + spec.ranks) + spec.features + spec.copies
+        if min(spec.steps, spec.classes - 1) < 1 or size > _LARGEST_TRACE or np.isnan(threshold):
+            raise ValueError("its traces or its threshold make no sense")
+        ramp = np.ones((1, spec.steps, 1), np.int32) * np.arange(spec.classes, dtype=np.int32)
+        traces = Traces(
+            spec,
+            ramp,
+            np.zeros((1, spec.steps, spec.ranks), np.int32) if spec.pooled else None,
+            np.ones((1, spec.features), np.uint8) if spec.features else None,
+            spike_counts=ramp if spec.spiking else None,
+            copies=np.zeros((1, spec.copies, 3), np.float32),
+        )
+        for step in range(spec.steps - 1)[-1:]:
+            self.decide_at(traces, step)
+        self.decide_at(traces, spec.steps - 1)
+        Monitor(self.watch).observe(self.assess(traces)[1])
+        for identity in self.seen:
+            identity.among(identity[np.arange(0)])
+        if self.operations is not None and self.operations.shape != (spec.steps,):
+            raise ValueError("its operations are not one for each step")
 
 
 CLASSES = (Policy, EarlyExit, Watch, Certificate, TraceSpec, Setup, Identity, *STORED_CLASSES)

@@ -86,25 +86,34 @@ class Watch:
 
 
 class Monitor:
-    """A watch over one stream. `history`, if kept, has the evidence after each batch's samples."""
+    """A watch over one stream. `history`, if kept, has the evidence after each batch's samples.
 
-    def __init__(self, watch: Watch, first_row: int = 0, keep: bool = False) -> None:
-        self._watch, self._first_row = watch, first_row
+    `watched` marks the stream's samples that count. The bound on false alarms needs independent
+    ones that are new to the policy: its own rows would find themselves among the neighbours.
+    """
+
+    def __init__(
+        self, watch: Watch, first_row: int = 0, keep: bool = False, watched: Array | None = None
+    ) -> None:
+        self._watch, self._first_row, self._watched = watch, first_row, watched
         self._test: Martingale | None = None
+        self._passed = 0
         self.history: list[Array] | None = [] if keep else None
+        self.drift = Drift()  # An alarm stays raised.
 
     def observe(self, signs: Array) -> None:
-        watch = self._watch
+        watch, start = self._watch, self._passed
         if self._test is None:
             pool = signs[:0] if watch.pool is None else watch.pool[:, : signs.shape[1]]
             self._test = Martingale(pool, watch.false_alarms, watch.seed)
-        evidence = self._test.observe(signs)
+        self._passed += len(signs)
+        counts = np.ones(len(signs), np.bool_)
+        if self._watched is not None:
+            counts = self._watched[start : self._passed]
+        before, evidence = self._test.seen, self._test.observe(signs[counts])
+        if not self.drift.alarm and (alarm := self._test.alarm) is not None:
+            at = self._first_row + start + int(np.flatnonzero(counts)[alarm.at - before])
+            self.drift = Drift(True, at, watch.names[alarm.sign])
         if self.history is not None:
-            self.history.append(evidence.astype(np.float32))
-
-    @property
-    def drift(self) -> Drift:
-        """An alarm stays raised."""
-        if self._test is None or (alarm := self._test.alarm) is None:
-            return Drift()
-        return Drift(True, self._first_row + alarm.at, self._watch.names[alarm.sign])
+            latest = self.history[-1][-1:] if self.history else np.zeros((1, signs.shape[1]))
+            self.history.append(np.r_[latest, evidence][counts.cumsum()].astype(np.float32))

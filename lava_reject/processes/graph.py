@@ -64,7 +64,12 @@ class Graph(Runnable):
     """For all of `inputs`. Without a policy, it gives traces."""
 
     def __init__(
-        self, network: Network, inputs: Array, policy: Policy | None, target: Target
+        self,
+        network: Network,
+        inputs: Array,
+        policy: Policy | None,
+        target: Target,
+        watched: Array | None = None,
     ) -> None:
         self._samples, self._policy, self.link = len(inputs), policy, link_to(target)
         if self.link.on_chip:
@@ -80,7 +85,9 @@ class Graph(Runnable):
             self.ports = [probe.out, probe.features_out]
         else:
             early = policy.early is not None
-            rejector = Rejector(policy, probe, every_step=stock or early, drift_every_step=False)
+            rejector = Rejector(
+                policy, probe, every_step=stock or early, drift_every_step=False, watched=watched
+            )
             models[rejector], self.ports = (
                 RejectorModel,
                 [rejector.decision_out, rejector.drift_out],

@@ -14,8 +14,8 @@ from lava_reject.processes.messages import ACTIVE, SAMPLE, TraceBuffer, decision
 class Judge:
     """Decides once on each sample, and watches for drift."""
 
-    def __init__(self, policy: Policy, spec: TraceSpec) -> None:
-        self.policy, self.monitor = policy, Monitor(policy.watch)
+    def __init__(self, policy: Policy, spec: TraceSpec, watched: Array | None) -> None:
+        self.policy, self.monitor = policy, Monitor(policy.watch, watched=watched)
         self._buffer = TraceBuffer(spec)
         self._held: list[Traces] = []  # A sample and its copies so far.
         self._undecided = 0  # The first sample that has no decision yet.

@@ -46,10 +46,15 @@ def traces(
 
 @contextmanager
 def decisions(
-    simulator: Simulator, inputs: Array, policy: Policy, target: Target, timeout: float
+    simulator: Simulator,
+    inputs: Array,
+    policy: Policy,
+    watched: Array,
+    target: Target,
+    timeout: float,
 ) -> Iterator[Iterator[tuple[Decisions, Drift]]]:
     """Start a run, and give the rejector's decisions in order, each batch with the drift so far."""
-    with _start(simulator, inputs, policy, target, timeout, math.inf) as batches:
+    with _start(simulator, inputs, policy, target, timeout, math.inf, watched) as batches:
         yield (
             (read_decisions(np.array([one for one, _ in batch])), read_drift(batch[-1][1], policy))
             for batch in batches
@@ -85,6 +90,7 @@ def _start(
     target: Target,
     timeout: float,
     end: float,
+    watched: Array | None = None,
 ) -> AbstractContextManager[Iterator[list[Any]]]:
     if reason := lava_obstacle():
         raise InputError(
@@ -97,7 +103,7 @@ def _start(
     def build() -> Any:
         from lava_reject.processes.graph import Graph
 
-        return Graph(simulator.network, inputs, policy, target)
+        return Graph(simulator.network, inputs, policy, target, watched)
 
     return supervised(build, timeout, target.host.wait * (target.runs == "chip"), end)
 

@@ -28,6 +28,12 @@ class Certificate:
     accepted: int
     errors: int
 
+    def __post_init__(self) -> None:
+        if not (
+            0 < self.risk < 1 and 0 < self.confidence < 1 and 0 <= self.errors <= self.accepted
+        ):
+            raise ValueError("its certificate makes no sense")
+
 
 def fewest_answers(risk: float, level: float) -> int:
     """How many answers, all right, it takes to pass at `level`."""

@@ -1,12 +1,13 @@
 """The few numbers per sample that scores are computed from."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from copy import copy
 from typing import Any, Protocol
 
 import numpy as np
 
 from lava_reject.arrays import Array
+from lava_reject.cluster import Mapper
 from lava_reject.logs import ProbeLog, Traces
 from lava_reject.parallel import in_threads
 
@@ -14,7 +15,8 @@ from lava_reject.parallel import in_threads
 class Measure(Hashable, Protocol):
     """Reduces each trace of a batch to a row, whatever else is in the batch.
 
-    One that reads `traces.features` has a true attribute `reads_features`.
+    One that reads `traces.features` has a true attribute `reads_features`, and one that takes far
+    longer than sending the traces would has `costly`.
     """
 
     def __call__(self, traces: Traces) -> Array: ...
@@ -55,7 +57,9 @@ class Evidence:
     A measure is taken once, chunk by chunk, so scores share the work and no trace stays in memory.
     """
 
-    def __init__(self, source: ProbeLog | Traces) -> None:
+    def __init__(self, source: ProbeLog | Traces, mapper: Mapper | None = None) -> None:
+        """`mapper` takes the measures that are `costly` to a cluster."""
+        self._mapper = mapper
         self.source, self.spec = source, source.spec
         self.rows: Array | slice = slice(None)
         # Builds, once, the reference for scores that seek neighbours. See `with_reference`.
@@ -68,10 +72,33 @@ class Evidence:
     def __getitem__(self, measure: Measure) -> Array:
         if measure not in self._taken:
             features = getattr(measure, "reads_features", False)
-            apply = in_threads if isinstance(self.source, ProbeLog) else map
-            parts = apply(measure, self.everything().chunks(features))
-            self.provide(measure, np.concatenate(list(parts)))
+            self.provide(measure, self.gather(measure, self.everything().chunks(features), measure))
         return self._taken[measure][self.rows]
+
+    def gather(
+        self, function: Callable[[Any], Array], chunks: Iterable[Any], measure: Any
+    ) -> Array:
+        """A function's rows for all of the source, which takes it as long as `measure` does."""
+        remote = self._mapper if getattr(measure, "costly", False) else None
+        apply: Any = (remote or in_threads) if isinstance(self.source, ProbeLog) else map
+        whole, start = np.zeros(0), 0
+        for part in apply(function, chunks):
+            if not start:
+                whole = np.empty((len(self.source), *part.shape[1:]), part.dtype)
+            whole[start : (start := start + len(part))] = part
+        return whole
+
+    def portable(self) -> "Evidence":
+        """These rows with the measures taken so far, and no traces: small enough to send."""
+        labels = self.labels
+        sent = Evidence(
+            ProbeLog.from_arrays(np.zeros((len(labels), self.spec.classes), np.bool_), labels)
+        )
+        sent.spec, sent._taken = (
+            self.spec,
+            {m: values[self.rows] for m, values in self._taken.items()},
+        )
+        return sent
 
     def take(self, rows: Array) -> "Evidence":
         """A view of some of these rows, given in rising order."""

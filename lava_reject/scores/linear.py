@@ -8,7 +8,14 @@ from lava_reject.jit import kernel
 
 def weighted_sums(rows: Array, weights: Array) -> Array:
     """`rows @ weights`. It is fastest when `rows` is in Fortran order."""
+    _check(rows, weights, 1)
     return _sum_columns(np.ascontiguousarray(rows.T), np.ascontiguousarray(weights, np.float64))
+
+
+def _check(rows: Array, weights: Array, axes: int) -> None:
+    """The kernels do not check bounds, and weights come from files."""
+    if weights.ndim != axes or rows.shape[1:] != weights.shape[:1]:
+        raise ValueError(f"weights shaped {weights.shape} do not fit rows of {rows.shape[1:]}")
 
 
 @kernel
@@ -27,6 +34,7 @@ def _sum_columns(columns: Array, weights: Array) -> Array:
 
 def transform(rows: Array, matrix: Array) -> Array:
     """`rows @ matrix` in float32. Zeros in `rows`, as spike counts have, cost nothing."""
+    _check(rows, matrix, 2)
     return _transform(
         np.ascontiguousarray(rows, np.float32), np.ascontiguousarray(matrix, np.float32)
     )

@@ -54,7 +54,9 @@ class Checkpoints(Generic[State]):
         self.latest: State = start
         if path.exists():
             kinds = (Checkpoint, DescentCheckpoint)
-            self.latest = archive.load(path, "checkpoint", FORMAT_VERSION, kinds)
+            self.latest = archive.load(
+                path, "checkpoint", FORMAT_VERSION, kinds, lambda state: state.run
+            )
         if self.latest.run != start.run:
             raise InputError(
                 f"{self.path} belongs to an unfinished run with another recipe, data set or seed. "

@@ -25,7 +25,7 @@ class RejectorModel(PyLoihiProcessModel):
 
     def __init__(self, proc_params: Any) -> None:
         super().__init__(proc_params)
-        self.judge = Judge(proc_params["policy"], proc_params["spec"])
+        self.judge = Judge(proc_params["policy"], proc_params["spec"], proc_params["watched"])
         self.every_step, self.features = proc_params["every_step"], proc_params["features"]
         self.drift_every_step = self.every_step and proc_params["drift_every_step"]
 

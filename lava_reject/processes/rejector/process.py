@@ -5,6 +5,7 @@ from dataclasses import replace
 from lava.magma.core.process.ports.ports import InPort, OutPort
 from lava.magma.core.process.process import AbstractProcess
 
+from lava_reject.arrays import Array
 from lava_reject.errors import InputError
 from lava_reject.policy import Policy
 from lava_reject.processes.messages import DECISION_FIELDS, DRIFT_FIELDS
@@ -18,7 +19,8 @@ class Rejector(AbstractProcess):
     without a decision it sends zeros, as Lava's sinks expect, unless `every_step` is false.
 
     It also watches for drift. With each message it sends the watch's state out of `drift_out`, for
-    `read_drift`; without `drift_every_step`, only with decisions.
+    `read_drift`; without `drift_every_step`, only with decisions. `watched` marks the samples that
+    count, as for `Monitor`; by default, all do.
 
     A policy that uses shifted copies takes each sample followed by its copies.
     """
@@ -30,6 +32,7 @@ class Rejector(AbstractProcess):
         *,
         every_step: bool = True,
         drift_every_step: bool = True,
+        watched: Array | None = None,
     ) -> None:
         policy.check(replace(probe.spec, copies=policy.spec.copies))
         if policy.score.uses_copies and not probe.spec.features:
@@ -43,6 +46,7 @@ class Rejector(AbstractProcess):
             every_step=every_step,
             drift_every_step=drift_every_step,
             features=features,
+            watched=watched,
         )
         self.inp = InPort(shape=probe.out.shape)
         self.features_in = InPort(shape=probe.features_out.shape)

@@ -10,7 +10,6 @@ from lava_reject.arrays import Array
 from lava_reject.errors import InputError
 from lava_reject.jit import kernel
 from lava_reject.logs import ProbeLog, Traces
-from lava_reject.parallel import in_threads
 from lava_reject.scores.base import Settings
 from lava_reject.scores.evidence import Evidence
 from lava_reject.scores.neighbours import opinion
@@ -47,6 +46,14 @@ class Reference:
     opinion: Opinion | None = None
     ids: Array | None = None  # Each member's input hash, by which `explain` finds its image.
     rows: Array | None = None  # And its row in its data set.
+    costly = True
+
+    def __post_init__(self) -> None:
+        for name in ("labels", "ids", "rows"):
+            if (each := getattr(self, name)) is not None and each.shape != self.index.codes.shape[
+                :1
+            ]:
+                raise ValueError(f"its reference's {name} are not one for each member")
 
     def __call__(self, traces: Traces, leave_out: Array | None = None) -> Array:
         """`leave_out` gives each sample's own place in the reference, where it has one."""
@@ -145,7 +152,7 @@ def _leaving_out(reference: Reference, members: Evidence) -> Array:
         for chunk in members.everything().chunks(reference.reads_features):
             yield chunk, places[start : (start := start + len(chunk))]
 
-    return np.concatenate(list(in_threads(lambda pair: reference(*pair), placed())))
+    return members.gather(lambda pair: reference(*pair), placed(), reference)
 
 
 @kernel

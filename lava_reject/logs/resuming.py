@@ -1,0 +1,113 @@
+"""Lets a recording that broke off go on where it stopped.
+
+Every few seconds the log so far is flushed, and a small file beside it notes its rows and
+their checksum. A killed process may leave the log damaged, so resuming copies only the rows
+that still match, into a new file.
+"""
+
+import json
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from lava_reject.arrays import Array
+from lava_reject.files import DAMAGE, abandoned, atomic, partial_name
+from lava_reject.parallel import spans
+
+FORMAT_VERSION = 1
+SECONDS = 2.0
+_BATCH_BYTES = 2**24
+Columns = dict[str, Array]
+
+
+class Checksum:
+    """Of all rows so far, however they were batched."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str, int] = {}
+
+    def add(self, columns: Columns) -> None:
+        for name, array in columns.items():
+            if array.dtype != object:
+                self._sums[name] = zlib.crc32(
+                    np.ascontiguousarray(array).data, self._sums.get(name, 0)
+                )
+
+    @property
+    def value(self) -> int:
+        return zlib.crc32(json.dumps(self._sums, sort_keys=True).encode())
+
+
+class Bookmark:
+    """The notes for one output. `run` is a hash of all that decides the log, but the inputs."""
+
+    def __init__(self, output: Path, run: str) -> None:
+        self._output, self._run = output.resolve(), run
+        self.path = self._output.with_name(f".resume-{self._output.name}.json")
+        self._marks: list[tuple[int, int]] = []
+        self._due = time.monotonic() + SECONDS
+        self._old: Path | None = None
+
+    def mark(
+        self, scratch: Path, rows: int, checksum: int, flush: Callable[[], None], now: bool = False
+    ) -> None:
+        """Note the rows in `scratch`, if it is time to."""
+        if not (rows and (now or time.monotonic() >= self._due)):
+            return
+        flush()
+        self._marks = [*self._marks[-7:], (rows, checksum)]
+        note = {"format_version": FORMAT_VERSION, "run": self._run, "file": scratch.name}
+        with atomic(self.path) as written:
+            written.write_text(json.dumps({**note, "marks": self._marks}))
+        self._due = time.monotonic() + SECONDS
+        self._drop_old()
+
+    def salvage(self, same_inputs: Callable[[slice, Array], bool]) -> Iterator[Columns]:
+        """The sound rows of an earlier try, batch by batch."""
+        with suppress(*DAMAGE):
+            note = json.loads(self.path.read_text())
+            kept = [old for old in abandoned(self._output) if old.name == note["file"]]
+            self._old = kept[0] if kept else partial_name(self._output)
+            if (note["format_version"], note["run"]) != (FORMAT_VERSION, self._run):
+                self._old = None
+        if self._old is None:
+            return
+        sound = 0
+        with suppress(*DAMAGE), h5py.File(self._old, "r", locking=False) as file:
+            checksum, start = Checksum(), 0
+            for rows, expected in note["marks"]:
+                for span, columns in _batches(file, start, rows):
+                    checksum.add(columns)
+                    if not same_inputs(span, columns["input_ids"]):
+                        raise ValueError
+                if checksum.value != expected:
+                    break
+                sound = start = rows
+        if not sound:
+            self._old = None
+            return
+        with h5py.File(self._old, "r", locking=False) as file:
+            yield from (columns for _, columns in _batches(file, 0, sound))
+
+    def finish(self) -> None:
+        self._drop_old()
+        self.path.unlink(missing_ok=True)
+
+    def _drop_old(self) -> None:
+        if self._old is not None:
+            self._old.unlink(missing_ok=True)
+            self._old = None
+
+
+def _batches(file: Any, start: int, stop: int) -> Iterator[tuple[slice, Columns]]:
+    growing = {name: array for name, array in file.items() if array.maxshape[:1] == (None,)}
+    size = sum(array.dtype.itemsize * int(np.prod(array.shape[1:])) for array in growing.values())
+    for span in spans(stop - start, max(1, _BATCH_BYTES // max(size, 1))):
+        rows = slice(start + span.start, start + span.stop)
+        yield rows, {name: array[rows] for name, array in growing.items()}
