@@ -10,7 +10,8 @@ import hashlib
 import io
 import json
 from collections.abc import Callable, Iterable
-from typing import Any
+from types import UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -53,12 +54,27 @@ def load(
             fields = {name: build(item) for name, item in node.items() if name != "type"}
             key = json.dumps(node)  # An object that was stored twice is one object again.
             if key not in built:
-                built[key] = known[node["type"]](**fields)
+                hints = get_type_hints(cls := known[node["type"]])
+                if odd := [name for name, item in fields.items() if not _fits(item, hints[name])]:
+                    raise TypeError(f"{cls.__name__}'s {odd[0]} is of the wrong type")
+                built[key] = cls(**fields)
             return built[key]
 
         value = build(header["value"])
         check(value)
         return value
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    """Whether a stored value is of a field's type. One kind of number will do for another."""
+    kind, inner = get_origin(hint) or hint, get_args(hint)
+    if kind in (Union, UnionType):
+        return any(_fits(value, option) for option in inner)
+    if kind is tuple:
+        return isinstance(value, tuple) and all(_fits(item, inner[0]) for item in value)
+    if kind is bool:
+        return value in (False, True)
+    return isinstance(value, (int, float) if kind in (int, float) else kind)
 
 
 def kind_of(path: PathLike, expected: str) -> str:

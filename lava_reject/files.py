@@ -25,6 +25,7 @@ PathLike = str | os.PathLike[str]
 DAMAGE = (
     *(OSError, EOFError, zipfile.BadZipFile, zlib.error, SyntaxError, TokenError, MemoryError),
     *(ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError),
+    AssertionError,
 )
 _BEST_RATIO = 2**16  # Far more than deflate reaches; bzip2 and LZMA can come near it.
 _SCRATCH = ".partial-"

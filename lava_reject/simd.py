@@ -227,14 +227,31 @@ def _compress(typing: Any, array: Any, position: Any, vector: Any, mask: Any) ->
 
 
 @intrinsic
-def _lane(typing: Any, vector: Any, number: Any) -> Any:
+def _shuffle_down(typing: Any, array: Any, position: Any, vector: Any, mask: Any) -> Any:
+    """`_compress` without its instruction: eight lanes at a time, in an order from a table."""
+    i8, i32, i64 = (ir.IntType(width) for width in (8, 32, 64))
+    lit = np.arange(256)[:, None] >> np.arange(8) & 1
+    orders = np.argsort(1 - lit, kind="stable").astype(np.uint8).tobytes()
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.extract_element(*args)
+        table = context.insert_const_bytes(builder.module, orders, "lane_orders")
+        table = builder.bitcast(table, ir.VectorType(i8, 8).as_pointer())
+        out = builder.bitcast(_address(context, builder, signature, args), i32.as_pointer())
+        for first in range(0, LANES, 8):
+            own = ir.Constant(ir.VectorType(i32, 8), list(range(first, first + 8)))
+            lanes = moved = builder.shuffle_vector(args[2], args[2], own)
+            chosen = builder.and_(builder.lshr(args[3], i64(first)), i64(255))
+            order = builder.zext(builder.load(builder.gep(table, [chosen]), align=1), own.type)
+            for lane in map(i32, range(8)):
+                value = builder.extract_element(lanes, builder.extract_element(order, lane))
+                moved = builder.insert_element(moved, value, lane)
+            builder.store(moved, builder.bitcast(out, own.type.as_pointer()), align=1)
+            out = builder.gep(out, [builder.ctpop(chosen)])
 
-    return types.int32(vector, number), emit
+    return types.void(array, position, vector, mask), emit
 
 
-# Zen 4 has the instruction, but runs it slower than a loop.
+# Zen 4 has the instruction, but runs it slower than a table.
 _COMPRESSES = (
     binding.get_host_cpu_features().get("avx512f", False)
     and binding.get_host_cpu_name() != "znver4"
@@ -243,12 +260,12 @@ _COMPRESSES = (
 
 @inner
 def append(array: Array, end: int, vector: Any, mask: int) -> int:
-    """Write the 32-bit lanes in `mask` one after another from `end`, and return the new end."""
+    """Write the 32-bit lanes in `mask` one after another from `end`, and return the new end.
+
+    It may scribble past that, so the array needs `LANES` to spare.
+    """
     if _COMPRESSES:
         _compress(array, end, vector, as_mask(mask))
-        return end + count_bits(mask)
-    while mask:
-        array[np.uint64(end)] = _lane(vector, lowest_bit(mask))
-        mask &= mask - 1
-        end += 1
-    return end
+    else:
+        _shuffle_down(array, end, vector, mask)
+    return end + count_bits(mask)

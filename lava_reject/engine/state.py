@@ -49,6 +49,6 @@ class State(NamedTuple):
             touched=aligned_zeros(slots // LANES, np.int8),
             crossed=aligned_zeros(slots // LANES, np.uint32),
             fired=np.zeros((slots // LANES + 1, 2), np.int64),
-            spikes=np.zeros(slots + 2, np.int32),
+            spikes=np.zeros(slots + LANES, np.int32),
             rows=np.zeros(GROUP, np.int64),
         )

@@ -21,6 +21,9 @@ from lava_reject.simd import (
     widen,
 )
 
+# Rows longer than this are summed a few at a time: the processor can prefetch only so many.
+_WIDE, _STREAMS = 256, 16
+
 
 @inner
 def deliver(
@@ -39,6 +42,8 @@ def deliver(
         first, end, row = fanout[source, 0], fanout[source, 1], fanout[source, 2]
         event, limit = event + 1, min(event + GROUP, len(spikes))
         if stage.dense:  # There is only one site.
+            if stage.stop - stage.start > _WIDE:
+                limit = min(limit, head + _STREAMS)
             for number in range(at(event), at(limit)):
                 rows[number - at(event)] = fanout[at(spikes[number] + moved), 2]
             event = limit

@@ -31,6 +31,7 @@ FORMAT_VERSION = 2
 _CHUNK_VALUES = 2**22
 _LARGEST = 1e15  # Squares and their sums must fit in float32.
 _SHARED = ("neuron_classes", "resting", "class_names")
+_TEXTS = ("fingerprint", "target", "setup")
 _EXPECTED = "a probe log or an .npz of potentials"
 
 
@@ -42,6 +43,8 @@ class ProbeLog:
     ) -> None:
         """Use `open` or `from_arrays`."""
         self.path = path
+        if odd := [name for name in _TEXTS if not isinstance(details.get(name, ""), str)]:
+            raise InputError(f"its attribute {odd[0]} is not text.")
         if "potentials" not in arrays:
             raise InputError(f"it has no array named 'potentials', only {list(arrays)}.")
         self._arrays = {name: arrays[name] for name in ARRAYS if name in arrays}

@@ -110,7 +110,8 @@ def _scramble(x: Any) -> Any:
 @kernel
 def _rate(pixels: Array, steps: int, seed: int, lit: int) -> tuple[Array, Array]:
     samples, size = pixels.shape
-    starts, lines = np.empty((samples, steps + 1), np.int64), np.empty(lit * steps, np.int32)
+    starts = np.empty((samples, steps + 1), np.int64)
+    lines = np.empty(lit * steps + LANES, np.int32)
     places, bars, keys = np.zeros((3, size + LANES), np.int32)
     end = 0
     for sample in range(samples):

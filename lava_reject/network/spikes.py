@@ -26,8 +26,10 @@ class Spikes(NamedTuple):
     def from_frames(cls, frames: Array) -> "Spikes":
         """From booleans, bytes or 16-bit integers shaped (samples, steps, ...)."""
         flat = np.ascontiguousarray(frames.reshape(*frames.shape[:2], -1))
-        flat = flat.view(np.uint8) if flat.dtype == np.bool_ else flat
-        return cls(*_events(flat, np.count_nonzero(flat)))
+        valued = flat.dtype != np.bool_
+        return cls(
+            *_events(flat if valued else flat.view(np.uint8), np.count_nonzero(flat), valued)
+        )
 
     def first(self, steps: int) -> "Spikes":
         """Only the first `steps` steps."""
@@ -48,10 +50,10 @@ class Spikes(NamedTuple):
 
 
 @kernel
-def _events(frames: Array, count: int) -> tuple[Array, Array, Array]:
+def _events(frames: Array, count: int, valued: bool) -> tuple[Array, Array, Array]:
     samples, steps, size = frames.shape
     starts = np.empty((samples, steps + 1), np.int64)
-    lines, values = np.empty(count, np.int32), np.empty(count, np.int32)
+    lines, values = np.empty(count + LANES, np.int32), np.empty(count + LANES, np.int32)
     end, whole = 0, size - size % LANES
     for sample in range(samples):
         for step in range(steps):
@@ -59,14 +61,15 @@ def _events(frames: Array, count: int) -> tuple[Array, Array, Array]:
             for first in range(0, whole, LANES):
                 vector = load_short(frame, first)
                 mask = bits(vector != 0)
-                append(values, end, widen(vector), mask)
+                if valued:
+                    append(values, end, widen(vector), mask)
                 end = append(lines, end, counting() + first, mask)
             for line in range(whole, size):
                 if frame[line]:
                     lines[end], values[end] = line, frame[line]
                     end += 1
         starts[sample, steps] = end
-    return starts, lines, values
+    return starts, lines[:end], values[: end * valued]
 
 
 @kernel

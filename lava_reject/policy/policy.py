@@ -167,6 +167,8 @@ class Policy:
         size = spec.steps * (spec.classes + spec.ranks) + spec.features + spec.copies
         if min(spec.steps, spec.classes - 1) < 1 or size > _LARGEST_TRACE or np.isnan(threshold):
             raise ValueError("its traces or its threshold make no sense")
+        if (self.score.uses_ranks or (self.early and self.early.ranked)) and not spec.pooled:
+            raise ValueError("it reads ranks that its traces lack")
         ramp = np.ones((1, spec.steps, 1), np.int32) * np.arange(spec.classes, dtype=np.int32)
         traces = Traces(
             spec,
