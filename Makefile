@@ -1,5 +1,5 @@
 # Every target sets up what it needs: uv, Python 3.10 and the dependencies.
-.PHONY: setup demo test lint install-check bench quality guarantee
+.PHONY: setup demo test test-newest lint install-check bench quality changes guarantee
 
 BIN := .venv/bin
 # These two variables slow NumPy down where they are set, which would flatter us.
@@ -24,6 +24,9 @@ demo: .venv/ready
 test: .venv/dev
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
+test-newest: .venv/ready
+	scripts/test-newest.sh
+
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -33,11 +36,14 @@ lint: .venv/dev
 install-check: .venv/ready
 	scripts/check-install.sh
 
-bench: .venv/bench
-	$(TIMED) $(BIN)/python benchmarks/speed.py $(FOLDER)
+bench: .venv/dev
+	$(TIMED) $(BIN)/python benchmarks/speed_page.py $(FOLDER)
 
 quality: .venv/ready
 	$(BIN)/python benchmarks/quality.py $(FOLDER)
+
+changes: .venv/ready
+	$(BIN)/python benchmarks/changes.py $(FOLDER)
 
 guarantee: .venv/bench
 	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/guarantee.py

@@ -53,6 +53,8 @@ def validated(model: type[Model], table: dict[str, Any]) -> Model:
         faults = [
             ": ".join(filter(None, (".".join(map(str, fault["loc"])), fault["msg"])))
             for fault in error.errors()
+            # A list whose items are all at fault would be called too short as well.
+            if fault["type"] != "too_short" or len(fault["input"]) < fault["ctx"]["min_length"]
         ]
         message = "; ".join(faults).replace("Value error, ", "")
         raise InputError(message + "." * (not message.endswith("?"))) from None

@@ -1,6 +1,8 @@
 import csv
 import json
+import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -89,7 +91,7 @@ def test_not_certifiable_exits_with_1_and_spares_the_old_policy(cli, tmp_path):
     ("line", "message"),
     [
         ("record net missing.npz -o x.h5", "missing.npz does not exist"),
-        ("record net data.npz -o x.h5 --target loihi", "one of fast, lava-cpu, loihi2-sim"),
+        ("record net data.npz -o x.h5 --target loihi", "Did you mean loihi2-sim?"),
         ("record net data.npz -o data.npz", "also an input"),
         ("record net data.npz -o net/network.npz", "also an input"),
         ("record net data.npz -o net", "is a folder"),
@@ -167,3 +169,22 @@ def test_drift_chain_and_explain(cli, tmp_path):
     assert cli("chain log.h5 log.h5 -o c --risk 10% --json")["certified"]
     assert "went to the fallback" in cli("run net data.npz --policy c --fallback net --target fast")
     assert "needs a fallback" in cli("evaluate log.h5 --policy c", 2)
+
+
+def test_kernels_compile_once_and_nothing_is_written_into_the_install(tmp_path):
+    package = Path(lr.__file__).parent
+    shutil.copytree(package, tmp_path / package.name, ignore=shutil.ignore_patterns("__pycache__"))
+    before = set(tmp_path.rglob("*"))
+    script = """
+    import numpy as np
+    from lava_reject.network import spikes
+    spikes.Spikes.from_frames(np.ones((1, 2, 3), np.uint8))
+    print(spikes.__file__, sum(spikes._events.stats.cache_hits.values()))
+    """
+    environment = {"XDG_CACHE_HOME": str(tmp_path / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
+    for hits in ("0", "1"):
+        file, found = python(script, cwd=tmp_path, env=environment).stdout.split()
+        assert Path(file).is_relative_to(tmp_path) and found == hits
+    assert all(
+        path.is_relative_to(tmp_path / "cache") for path in set(tmp_path.rglob("*")) - before
+    )

@@ -38,6 +38,7 @@ def test_copies_are_what_shifted_inputs_give(dcsnn, digits, tmp_path):
             assert traces.copies[row, number] == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.statistical
 def test_copies_improve_the_ranking_of_digits(dcsnn, digits, tmp_path):
     log = lr.record(dcsnn, digits, tmp_path / "l.h5", rows=":4000", shift=1).log
     scores = lr.compare(log, scores="margin,consistency,fused").scores

@@ -148,6 +148,8 @@ def test_slayer_trains_to_a_net_file_that_netx_loads(tmp_path):
     assert network.shapes == ((1, 28, 28), (3, 14, 14), (12,), (10,))
     for path in ("folder", "folder/network.net"):
         assert lr.load_network(path).fingerprint == network.fingerprint
+    assert multiprocessing.get_start_method() == "spawn"
+    multiprocessing.set_start_method(None, force=True)  # NetX sets its own.
     from lava.lib.dl import netx
     assert [len(netx.hdf5.Network(path)) for path in ("a.net", "folder/network.net")] == [2, 3]
     """

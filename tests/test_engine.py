@@ -50,6 +50,28 @@ def test_sums_past_16_bits(weight, neuron):
     assert np.array_equal(Simulator(network).run(frames[None]).potentials[0], expected)
 
 
+@settings(max_examples=25)
+@given(st.integers(0, 10**6), st.integers(3, 41))
+def test_wide_busy_layers_equal_the_slow_engine_and_their_own_single_steps(seed, steps):
+    random = np.random.default_rng(seed)
+
+    def dense(*shape):
+        return Dense(random.integers(-127, 128, shape) * random.choice([1, 2]), -seed % 2)
+
+    layers = [
+        Layer(dense(270, 300), Neuron(20, dv=2000), delays=random.integers(1 + seed % 3, size=270)),
+        Layer(dense(290, 270), Neuron(20, dv=2000), dense(290, 290) if seed % 5 else None),
+        Layer(dense(4, 290)),
+    ]
+    network = Network((300,), layers, steps)
+    inputs = random.random((2, steps, 300)) < random.uniform(0.1, 0.9, (2, steps, 1))
+    whole, batch = Simulator(network).run(inputs), Simulator(network).step_by_step(inputs)
+    for step in range(steps):
+        batch.advance(np.arange(2), step)
+    assert np.array_equal(whole.potentials[1], slow_engine.simulate(network, inputs[1])[0])
+    assert np.array_equal(whole.operations, batch.traces.operations)
+
+
 def test_stepping_a_batch_equals_running_it_and_a_stopped_sample_costs_nothing(dcsnn, digits):
     simulator = Simulator(dcsnn)
     whole, batch = simulator.run(digits.inputs[:6]), simulator.step_by_step(digits.inputs[:6])

@@ -2,6 +2,7 @@
 
 import pathlib
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lava_reject as lr
-from lava_reject.data import Events, to_frames
+from lava_reject.data import Events, row_ids, to_frames
 from lava_reject.data.emulation import emulate_events
 from lava_reject.data.event_files import read_events
 from lava_reject.data.folders import CIFAR10
@@ -222,3 +223,38 @@ def test_emulated_events_lie_on_edges_whatever_the_order():
     assert abs(on.sum() - off.sum()) < 0.1 * on.sum()
     assert frames[1].mean() < 0.003
     assert np.array_equal(emulate_events(lr.Dataset(images[::-1])).inputs[1], frames[0])
+
+
+def named_images(folder, names):
+    from PIL import Image
+
+    for number, name in enumerate(names):
+        (folder / name).mkdir()
+        Image.new("L", (28, 28), number).save(folder / name / "0.tif")
+
+
+def test_a_class_may_be_named_train(tmp_path):
+    named_images(tmp_path, ("bus", "car", "train"))
+    assert lr.load_data(tmp_path).class_names == ("bus", "car", "train")
+
+
+def test_a_missing_class_does_not_shift_the_labels(dcsnn, tmp_path):
+    named_images(tmp_path, "abdefghij")
+    with pytest.raises(lr.InputError, match="folders for 9 classes, but the network has 10"):
+        lr.record(dcsnn, tmp_path, tmp_path / "l.h5")
+    (tmp_path / "c").mkdir()
+    log = lr.ProbeLog.open(lr.record(dcsnn, tmp_path, tmp_path / "l.h5").log)
+    assert log.labels.tolist() == [0, 1, *range(3, 10)]
+
+
+def test_training_recordings_are_recognised_in_other_frames(raw_nmnist, tmp_path):
+    frames = lr.load_data(raw_nmnist).framed((2, 34, 34), 9).inputs
+    network = replace(lr.load_network("vgg7-nmnist"), training_ids=row_ids(frames[:40]))
+    log = lr.ProbeLog.open(lr.record(network, raw_nmnist, tmp_path / "l.h5", steps=12).log)
+    assert np.array_equal(log.trained_on, np.arange(100) < 40)
+    policy = lr.calibrate(log, coverage=0.9, score="margin").policy
+    lr.evaluate(log, policy, report=tmp_path / "r.html", data=raw_nmnist)
+    with pytest.warns(UserWarning, match="of the events come after 9 steps of 1 ms"):
+        other = lr.record(network, raw_nmnist, tmp_path / "m.h5", dt="1ms").log
+    with pytest.raises(lr.InputError, match="record them with --steps 12"):
+        lr.evaluate(other, policy)

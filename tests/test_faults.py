@@ -116,12 +116,12 @@ def test_a_fault_ends_the_run_cleanly(long_job, tmp_path, fault, target):
 
 
 def test_an_exception_in_a_process_is_reported(long_job, monkeypatch):
-    caller, decide_at = os.getpid(), lr.Policy.decide_at
+    caller, conclude = os.getpid(), lr.Policy.conclude
 
     def failing(*arguments):
-        return decide_at(*arguments) if os.getpid() == caller else 1 / 0
+        return conclude(*arguments) if os.getpid() == caller else 1 / 0
 
-    monkeypatch.setattr(lr.Policy, "decide_at", failing)
+    monkeypatch.setattr(lr.Policy, "conclude", failing)
     for target in ("lava-cpu", "loihi2-sim"):
         with pytest.raises(lr.RunError, match=r"Rejector process failed: ZeroDivisionError"):
             lr.run(long_job, long_job / "data.npz", long_job / "policy", target=target)

@@ -7,6 +7,7 @@ from builders import toy_task, walk
 
 import lava_reject as lr
 from lava_reject.logs import log as log_module
+from lava_reject.logs.writer import LogWriter
 
 POTENTIALS, LABELS = walk(200)
 
@@ -112,21 +113,20 @@ def test_an_interrupted_recording_spares_the_old_log_and_keeps_finished_samples(
 ):
     network, data = toy_task(1000)
     path = lr.record(network, data, tmp_path / "log.h5").log
-    before, whole = path.read_bytes(), lr.Simulator.stream
+    before, append = path.read_bytes(), LogWriter.append
 
-    def interrupted(self, prepared):
-        yield from whole(self, prepared[:300])
-        if len(prepared) > 1:
-            raise KeyboardInterrupt
+    def interrupted(log, traces, **columns):
+        append(log, traces[:300], **{name: column[:300] for name, column in columns.items()})
+        raise KeyboardInterrupt
 
-    monkeypatch.setattr(lr.Simulator, "stream", interrupted)
+    monkeypatch.setattr(LogWriter, "append", interrupted)
     with pytest.raises(
         KeyboardInterrupt, match=r"first 300 samples are kept in .*log\.partial\.h5"
     ):
         lr.record(network, data, path)
     assert path.read_bytes() == before
-    assert len(lr.ProbeLog.open(tmp_path / "log.partial.h5")) == 300
-    assert len(list(tmp_path.iterdir())) == 2
+    with pytest.warns(UserWarning, match="only the first 300 of 1,000"):
+        assert len(lr.ProbeLog.open(tmp_path / "log.partial.h5")) == 300
 
 
 @pytest.mark.parametrize(

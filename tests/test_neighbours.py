@@ -95,6 +95,7 @@ def test_a_reference_must_match_and_have_labels():
         lr.compare(blobs(50, 0), reference=lr.ProbeLog.from_arrays(walk(seed=3)[0]))
 
 
+@pytest.mark.statistical
 def test_fused_halves_the_area_of_margin_on_mnist_with_the_training_set(
     shared, dcsnn, mnist_log, tmp_path
 ):

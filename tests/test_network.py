@@ -18,9 +18,8 @@ ONES = np.ones((2, 4))
     [
         (lambda: Dense(ONES * 0.5), r"whole numbers .* 0.5 at \[0, 0\]"),
         (lambda: Dense(ONES * 300), "-256 to 255"),
-        (lambda: Dense(np.array([[-201, 3]])), "Lava would floor"),
         (lambda: Dense(np.ones(3)), r"shaped \(outputs, inputs\)"),
-        (lambda: Neuron(vth=2**17), "vth must be an integer from 0 to 131071"),
+        (lambda: Neuron(vth=2**17 + 1), "vth must be an integer from 0 to 131072"),
         (lambda: Neuron(dv=10, fire_once=True), "fire-once neuron needs"),
         (lambda: Sparse(np.ones(2), np.zeros(2), np.zeros(2), (3,)), "twice"),
         (lambda: Network((5,), [Layer(Dense(ONES))], 3), r"Layer 1: .* 4 inputs.*\(5,\)"),

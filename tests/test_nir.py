@@ -171,6 +171,7 @@ def test_snntorch_networks_keep_their_accuracy(tmp_path):
     """
     result = python(script, cwd=tmp_path)
     print(result.stdout)
+    assert 'must be trained with reset_mechanism="zero"' in result.stderr
     assert result.returncode == 0, result.stdout + result.stderr
 
 
@@ -194,3 +195,11 @@ def test_what_cannot_run_is_refused_by_node(built, message, tmp_path):
     nir.write(tmp_path / "a.nir", built)
     with pytest.raises(lr.InputError, match=message):
         lr.load_network(tmp_path / "a.nir")
+
+
+def test_a_slow_current_does_not_wrap():
+    slow = full(3, nir.CubaLIF, tau_syn=0.05, tau_mem=0.002, r=2, v_leak=0, v_threshold=1, w_in=50)
+    weights = np.full((3, 400), 0.01) * [[1], [-1], [0.5]]
+    network = from_nir(graph([400], nir.Linear(weights), slow), Setup(steps=60)).network
+    counts = lr.Simulator(network).run(np.ones((1, 60, 400), np.bool_)).spike_counts
+    assert counts[0, -1].tolist() == [60, 0, 60]

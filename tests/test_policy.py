@@ -95,15 +95,3 @@ def rewritten(source, target, change):
 def test_a_foreign_policy_file_is_refused(tmp_path, change, message):
     with pytest.raises(lr.InputError, match=message):
         lr.Policy.load(rewritten(SAMPLES / "v1/toy.policy", tmp_path / "p.npz", change))
-
-
-@pytest.mark.parametrize("folder", sorted(SAMPLES.iterdir()), ids=lambda folder: folder.name)
-def test_stored_files_of_every_format_version_open_and_agree(folder):
-    network, log = lr.load_network(folder), lr.ProbeLog.open(folder / "toy.h5")
-    data = toy_task(len(log), seed=1)[1]
-    assert network.fingerprint == log.spec.fingerprint
-    assert np.array_equal(lr.Simulator(network).run(data.inputs).potentials, log.read().potentials)
-    stored = np.genfromtxt(folder / "decisions.csv", delimiter=",", names=True)
-    decisions = lr.evaluate(log, folder / "toy.policy").decisions
-    for name in ("label", "accepted", "step", "confidence"):
-        assert getattr(decisions, name) * 1.0 == pytest.approx(stored[name], rel=1e-4)

@@ -129,3 +129,13 @@ def test_early_and_last_decisions_can_be_drawn_whatever_the_names(hostile):
         assert "<script" not in (folder / "a.svg").read_text()
     with pytest.raises(lr.InputError, match="sample must be an integer from 0 to 3999"):
         lr.explain(log, policy, 4000, folder / "a.png")
+
+
+def test_no_output_replaces_the_data_or_another_output(hostile, tmp_path):
+    _, log, policy, data = hostile
+    np.savez(path := tmp_path / "data.npz", inputs=data.inputs)
+    for output in ("decisions", "report"):
+        with pytest.raises(lr.InputError, match="is also an input"):
+            lr.evaluate(log, policy, data=path, **{output: path})
+    with pytest.raises(lr.InputError, match="cannot hold both"):
+        lr.evaluate(log, policy, decisions=tmp_path / "x", report=tmp_path / "x")

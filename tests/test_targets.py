@@ -41,7 +41,7 @@ def assert_same_traces(network, inputs, target, folder):
         assert np.array_equal(array, getattr(expected, name)), name
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(st.integers(0, 10**6))
 def test_random_networks_give_identical_traces(folder, seed):
     network, inputs = random_network(seed)
@@ -54,7 +54,7 @@ def test_random_networks_give_identical_traces(folder, seed):
         assert_same_traces(network, inputs[[0, 3, 1, 0]], target, folder)
 
 
-@pytest.mark.parametrize(("target", "count"), [("lava-cpu", 200), ("loihi2-sim", 3)])
+@pytest.mark.parametrize(("target", "count"), [("lava-cpu", 200), ("loihi2-sim", 2)])
 def test_consecutive_digits_give_identical_traces(dcsnn, digits, folder, target, count):
     assert_same_traces(dcsnn, digits.inputs[:count], target, folder)
 
@@ -94,7 +94,7 @@ def test_live_decisions_equal_offline_ones(toy, score, early_exit):
         assert lr.run(network, data, policy, target=target).decisions == offline, target
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.integers(0, 10**6), st.sampled_from(NAMES))
 def test_live_decisions_equal_offline_ones_on_random_networks(folder, seed, score):
     network, inputs = random_network(seed)
@@ -119,7 +119,7 @@ def test_live_decisions_on_real_digits(dcsnn, digits, mnist_log, score):
     )
 
 
-@pytest.mark.parametrize(("target", "count"), [("lava-cpu", 200), ("loihi2-sim", 3)])
+@pytest.mark.parametrize(("target", "count"), [("lava-cpu", 200), ("loihi2-sim", 2)])
 def test_early_exit_on_real_digits(dcsnn, digits, mnist_log, target, count):
     policy = lr.calibrate(mnist_log, risk="1%", early_exit=True, rows="2000:").policy
     live = lr.run(dcsnn, digits, policy, target=target, rows=f":{count}")

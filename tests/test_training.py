@@ -122,7 +122,7 @@ def test_the_shipped_recipe_describes_the_shipped_network(dcsnn):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("winners", "winers", r"hidden\.0\.winers: Extra inputs"),
+        ("winners", "winers", r"hidden\.0: there is no key 'winers'; did you mean winners\?$"),
         ("kernel = 7", "kernel = 6", r"readout\.kernel: .*odd"),
         ("pool = 4", "pool = ", "not valid TOML.*line 9"),
         ("pool = 4", "pool = 40", "Layer 2: .*does not fit"),

@@ -25,8 +25,8 @@ _LIMIT = 2**23
 
 
 @inner
-def fire(program: Program, state: State, stage: Any, sample: int) -> int:
-    """Step the neurons, fill `state.fired`, and count its entries.
+def fire(program: Program, state: State, stage: Any, sample: int, fired: Array) -> int:
+    """Step the neurons, fill `fired`, and count its entries.
 
     Neurons with no leak and no bias change only when input arrives, so the rest are skipped.
     """
@@ -51,7 +51,7 @@ def fire(program: Program, state: State, stage: Any, sample: int) -> int:
             if fire_once:
                 mask &= ~np.int64(spent[at(vector)])
                 spent[at(vector)] |= mask
-            state.fired[at(count), 0], state.fired[at(count), 1] = vector, mask
+            fired[at(count), 0], fired[at(count), 1] = vector, mask
             count += mask != 0
         if has_masks:
             store(state.crossed, first, 0)
@@ -107,20 +107,20 @@ def _decay(x: Any, keep: Any) -> Any:
 
 
 @inner
-def list_spikes(state: State, fired: int) -> int:
-    """Turn the first entries of `state.fired` into `state.spikes`, and count those."""
+def list_spikes(state: State, fired: Array) -> int:
+    """Turn `fired` into `state.spikes`, and count those."""
     count = 0
-    for number in range(fired):
-        first, mask = state.fired[number, 0] * LANES, state.fired[number, 1]
+    for number in range(len(fired)):
+        first, mask = fired[number, 0] * LANES, fired[number, 1]
         count = append(state.spikes, count, counting() + first, mask)
     return count
 
 
 @inner
-def tally(state: State, fired: int, counts: Array) -> None:
-    """Add the first entries of `state.fired` to the `counts` of their slots."""
-    for number in range(fired):
-        first, mask = state.fired[number, 0] * LANES, as_mask(state.fired[number, 1])
+def tally(fired: Array, counts: Array) -> None:
+    """Add the spikes in `fired` to the `counts` of their slots."""
+    for number in range(len(fired)):
+        first, mask = fired[number, 0] * LANES, as_mask(fired[number, 1])
         store(counts, first, where(mask, load(counts, first) + 1, load(counts, first)))
 
 

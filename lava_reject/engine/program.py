@@ -29,8 +29,11 @@ STAGE = np.dtype(
         for name in (
             "start",  # Its slots are start to stop.
             "stop",
+            "parts",  # In a layer's own stage: how many it has, with its echo and its twin.
             "kind",
             "dense",
+            "sources",  # The first slot of the layer that feeds it.
+            "crowd",  # From this many spikes in a step, `sharing` pays; 0 if it cannot be used.
             "moved",  # Add this to a source's slot to find its row of `fanout`.
             "last",  # It is the readout.
             "graded",
@@ -128,11 +131,14 @@ def compile_program(network: Network) -> Program:
             stage["keep"], stage["varied"], stage["vth"] = kept.flat[0], kept.ndim, neuron.vth
             stage["restless"], stage["fire_once"] = neuron.restless, neuron.fire_once
         if part.layer is not None:
+            stage["sources"] = sources[0]
             sources, neurons[own], readout = own, np.arange(len(own)), stage
             if part.layer.delays is not None:
                 delays[own] = np.broadcast_to(part.layer.delays, part.shape).ravel()
                 stage["ring"] = (stages["depth"] * sizes).sum()
                 stage["depth"] = part.layer.delays.max() + 1
+    owners = [number for number, part in enumerate(parts) if part.layer is not None]
+    stages["parts"][owners] = np.diff([*owners, len(parts)])
     readout["last"], stages[0]["graded"] = 1, network.graded
     readout["twin"] = network.spiking * (stages[-1]["start"] - readout["start"])
     stages["routed"] = (stages["depth"] | stages["echo"] | stages["twin"]) != 0
@@ -165,6 +171,9 @@ def with_weights(program: Program, network: Network) -> Program:
         stage["rising"] = not (stage["graded"] or exponent) and _is_rising(part.layer, part.before)
         if isinstance(synapse, Conv) and not (stage["graded"] or stage["routed"]):
             stage["short"] = max(extremes(synapse, part.before)) >> shift < 2**15
+        if stage["dense"] and not (stage["graded"] or stage["rising"] or stage["last"]):
+            inputs = math.prod(part.before)
+            stage["crowd"] = (inputs // 8 + 64) * (math.prod(part.shape) >= 256)
         if isinstance(synapse, Pool) and number and not stage["last"]:
             stage["kind"] = ANY_SPIKE if _passes_any_spike(part.layer) else POOLED
     weights = aligned_zeros(sum(map(len, tables)), np.result_type(*tables))

@@ -9,13 +9,13 @@ from lava_reject.simd import LANES, load, store
 
 
 @inner
-def route(program: Program, state: State, stage: Any, sample: int) -> None:
+def route(program: Program, state: State, stage: Any, sample: int, turn: int) -> None:
     """Leave in `state.summed` what the neurons get in this step, already shifted."""
     summed, held, size = state.summed, state.v[sample], stage.stop - stage.start
     for slot in range(stage.start, stage.stop, LANES):
         store(summed, slot, (load(summed, slot) << stage.left) >> stage.right)
     if stage.depth:
-        ring, now = state.ring[sample][stage.ring :], state.clock[sample] % stage.depth
+        ring, now = state.ring[sample][stage.ring :], (state.clock[sample] + turn) % stage.depth
         for place in range(size):
             own = at(stage.start + place)
             due = now + program.delays[own]

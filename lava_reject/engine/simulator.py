@@ -4,27 +4,21 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from lava_reject.arrays import Array
-from lava_reject.engine.neurons import fire, list_spikes, measure, reset, tally
 from lava_reject.engine.program import (
-    ANY_SPIKE,
-    COPIED,
-    POOLED,
     Program,
     compile_program,
     layer_starts,
     with_weights,
 )
-from lava_reject.engine.readout import Readout, count_votes, summarise
-from lava_reject.engine.routing import hold, route
-from lava_reject.engine.state import State, at
-from lava_reject.engine.synapses import deliver, pool
+from lava_reject.engine.readout import Readout
+from lava_reject.engine.state import State
+from lava_reject.engine.stepping import Output, advance
 from lava_reject.engine.wiring import grid, slots
-from lava_reject.jit import inner, kernel
 from lava_reject.logs.traces import Traces, TraceSpec
 from lava_reject.network import Network, Spikes
 from lava_reject.network.sources import setup_of
@@ -33,17 +27,6 @@ from lava_reject.simd import LANES, aligned_zeros
 
 _BATCH_BYTES = 2**25
 _SMALL = 2**14  # With so few slots, larger batches are needed to hide their overhead.
-
-
-class _Output(NamedTuple):
-    potentials: Array
-    top_neurons: Array
-    features: Array
-    operations: Array  # (samples, steps): synaptic operations
-    first_spikes: Array  # (samples, features), or (samples, 0) if not wanted
-    spike_counts: Array  # (samples, steps, classes), or with no classes unless spiking
-    tallies: Array  # (samples, slots): every neuron's spikes; or (samples, 0)
-    peaks: Array  # (stages, 3 x LANES): see `measure`; or no stages
 
 
 class Simulator:
@@ -120,9 +103,9 @@ class Simulator:
 
     def _output(
         self, samples: int, steps: int, timed: bool = False, tallied: bool = False
-    ) -> _Output:
+    ) -> Output:
         spec = self._spec
-        return _Output(
+        return Output(
             np.zeros((samples, steps, spec.classes), np.int32),
             np.zeros((samples, steps, spec.ranks), np.int32),
             np.zeros((samples, spec.features), np.min_scalar_type(spec.steps)),
@@ -133,11 +116,11 @@ class Simulator:
             np.zeros((0, 3 * LANES), np.int32),
         )
 
-    def _whole(self, spikes: Spikes, output: _Output | None = None, **wanted: bool) -> _Output:
+    def _whole(self, spikes: Spikes, output: Output | None = None, **wanted: bool) -> Output:
         samples, steps = len(spikes.starts), spikes.starts.shape[1] - 1
         output = output or self._output(samples, steps, **wanted)
         state, rows = State.at_rest(self.program, 1), np.arange(samples)
-        _advance(self.program, state, self._readout(), spikes, rows, 0, steps, True, output)
+        advance(self.program, state, self._readout(), spikes, rows, 0, steps, True, output)
         return output
 
 
@@ -154,7 +137,7 @@ class Batch:
     def advance(self, rows: Array, step: int) -> None:
         """Take `rows`, which have had all earlier steps, through `step`."""
         program = self._simulator.program
-        _advance(
+        advance(
             program,
             self._state,
             self._readout,
@@ -187,7 +170,7 @@ class Stepper:
         values = frame.ravel()[lines].astype(np.int32)
         spikes = Spikes(np.array([[0, len(lines)]]), lines, values)
         self._output.features[:] = self._output.tallies[:] = 0
-        _advance(
+        advance(
             self._program, self._state, self._readout, spikes, self._rows, 0, 1, first, self._output
         )
         return self._state.v[0].take(self._slots), self._output.features[0]
@@ -218,83 +201,7 @@ def _by_layer(simulator: Simulator, values: Array) -> list[Array]:
     return layers
 
 
-def _traces(spec: TraceSpec, output: _Output) -> Traces:
+def _traces(spec: TraceSpec, output: Output) -> Traces:
     top_neurons = output.top_neurons if spec.pooled else None
     counts = output.spike_counts if spec.spiking else None
     return Traces(spec, output.potentials, top_neurons, output.features, output.operations, counts)
-
-
-@kernel
-def _advance(
-    program: Program,
-    state: State,
-    readout: Readout,
-    inputs: Spikes,
-    samples: Array,
-    start: int,
-    stop: int,
-    fresh: bool,
-    output: _Output,
-) -> None:
-    """Take each of `samples` through steps `start` to `stop`, from rest if `fresh`."""
-    for sample in samples:
-        if fresh:
-            reset(program, state, sample % len(state.v))
-        _take_steps(program, state, readout, inputs, sample, start, stop, output)
-
-
-@inner
-def _take_steps(
-    program: Program,
-    state: State,
-    readout: Readout,
-    inputs: Spikes,
-    sample: int,
-    start: int,
-    stop: int,
-    output: _Output,
-) -> None:
-    memory = sample % len(state.v)
-    counts, first_spikes = output.features[sample], output.first_spikes[sample]
-    top, votes = output.top_neurons[sample], output.spike_counts[sample]
-    tallies = output.tallies[sample]
-    for step in range(start, stop):
-        events = slice(inputs.starts[sample, step], inputs.starts[sample, step + 1])
-        fired = operations = probed = 0
-        for number in range(len(program.stages)):
-            stage = program.stages[number]
-            spikes, values = inputs.lines[events], inputs.values[:0]
-            if stage.kind in (POOLED, ANY_SPIKE):
-                operations += pool(program, state, stage, fired)
-            elif stage.kind != COPIED:
-                if number:
-                    spikes = state.spikes[: list_spikes(state, fired)]
-                elif stage.graded:
-                    values = inputs.values[events]
-                operations += deliver(program, state, stage, memory, spikes, values)
-            if stage.last:
-                probed = stage.start + stage.twin
-                for slot in spikes:
-                    neuron = at(program.neurons[at(slot)])
-                    counts[neuron] += 1
-                    if len(first_spikes):
-                        first_spikes[neuron] = min(first_spikes[neuron], step)
-            if stage.holds:
-                hold(state, stage, memory)
-                continue
-            if stage.routed:
-                route(program, state, stage, memory)
-            if len(output.peaks):
-                measure(program, state, stage, memory, output.peaks[number])
-            fired = fire(program, state, stage, memory)
-            if len(tallies):
-                tally(state, fired, tallies)
-            if stage.twin:
-                for label in range(votes.shape[1] if step else 0):
-                    votes[step, label] = votes[step - 1, label]
-                count_votes(readout, state.fired[:fired], stage.start, votes[step])
-        state.clock[memory] += 1
-        output.operations[sample, step] = operations
-        earlier = top[step - 1] if step else top[0][:0]
-        v = state.v[memory][probed:]
-        summarise(readout, v, output.potentials[sample, step], top[step], earlier)

@@ -9,6 +9,8 @@ from lava_reject.engine.program import Program
 from lava_reject.simd import LANES, aligned_zeros
 
 GROUP = 128  # This many weights still sum within 16 bits.
+BLOCK = 32  # A layer takes this many steps in a row, while its weights and state are in the cache.
+SHARED = 4  # See `sharing`.
 at = np.uint64  # An index that Numba need not test for being negative.
 
 
@@ -29,14 +31,18 @@ class State(NamedTuple):
     short: Array  # The same, for stages where 16 bits will do.
     touched: Array  # For each vector, whether it has input.
     crossed: Array  # Masks of neurons above threshold, in rising and max-pooling layers.
-    fired: Array  # The vectors and masks that fired in the last layer stepped.
-    spikes: Array  # The same, as slots.
+    fired: Array  # For each step of a block: the vectors and masks that fired in the last layer,
+    firing: Array  # and how many those are.
+    spikes: Array  # One step's, as slots.
     rows: Array  # The weight rows of one group of spikes.
+    patterns: Array  # For each slot, the shared steps in which it spikes.
+    ahead: Array  # The input for each of those steps.
 
     @classmethod
     def at_rest(cls, program: Program, samples: int) -> "State":
         slots, stages = len(program.bias), program.stages
-        delayed = int((stages["depth"] * (stages["stop"] - stages["start"])).sum())
+        sizes = stages["stop"] - stages["start"]
+        delayed = int((stages["depth"] * sizes).sum())
         return cls(
             u=aligned_zeros((samples, slots * bool(stages["restless"].any())), np.int32),
             v=aligned_zeros((samples, slots), np.int32),
@@ -48,7 +54,10 @@ class State(NamedTuple):
             short=aligned_zeros(slots, np.int16),
             touched=aligned_zeros(slots // LANES, np.int8),
             crossed=aligned_zeros(slots // LANES, np.uint32),
-            fired=np.zeros((slots // LANES + 1, 2), np.int64),
+            fired=np.zeros((BLOCK, slots // LANES + 1, 2), np.int64),
+            firing=np.zeros(BLOCK, np.int64),
             spikes=np.zeros(slots + LANES, np.int32),
             rows=np.zeros(GROUP, np.int64),
+            patterns=aligned_zeros(slots, np.int8),
+            ahead=aligned_zeros(SHARED * int((sizes * (stages["crowd"] > 0)).max()), np.int32),
         )

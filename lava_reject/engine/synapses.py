@@ -165,11 +165,11 @@ def _deliver_sparse(program: Program, state: State, spikes: Array, values: Array
 
 
 @inner
-def pool(program: Program, state: State, stage: Any, fired: int) -> int:
+def pool(program: Program, state: State, stage: Any, fired: Array) -> int:
     """Pooling keeps channels in their lanes, so whole masks go where lane 0 goes."""
     operations = 0
-    for number in range(fired):
-        source, mask = at(state.fired[number, 0] * LANES), state.fired[number, 1]
+    for number in range(len(fired)):
+        source, mask = at(fired[number, 0] * LANES), fired[number, 1]
         operations += count_bits(mask) * program.fanout[source, 3]
         for run in range(at(program.fanout[source, 0]), at(program.fanout[source, 1])):
             slot, weight = program.runs[run, 0], program.runs[run, 1]
