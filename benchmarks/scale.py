@@ -1,6 +1,5 @@
 """Time and peak memory of whole commands, from small inputs to very large ones."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -83,7 +82,6 @@ def commands(data, folder):
     (folder / "mnist").symlink_to(Path(data, "mnist").resolve())
     (folder / "slayer.net").symlink_to(Path(data, "networks/mnist-slayer.net").resolve())
     digits = "./mnist:train --rows :{}"
-    measured(f"record slayer.net {digits.format(10)} -o {{}}.h5", folder)  # Compiles the kernels.
     for title, line in {
         "record": f"record slayer.net {digits} -o {{}}.h5",
         "compare": "compare {}.h5",
@@ -97,9 +95,8 @@ def commands(data, folder):
         "run --target fast": f"run slayer.net {digits} --policy {{}}.policy --target fast",
         "check --data": f"check slayer.net --target oheo-gulch --data {digits}",
     }.items():
-        *_, small, large = (
-            measured(line.replace("{}", n), folder) for n in ("1000", "1000", "60000")
-        )
+        sizes = "1000", "1000", "60000"  # The first run compiles what it needs.
+        *_, small, large = (measured(line.replace("{}", size), folder) for size in sizes)
         print(f"| `{title}` | {cell(*small)} | {cell(*large)} |", flush=True)
 
 
@@ -109,12 +106,10 @@ def start_up():
         subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
         return time.perf_counter() - start
 
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
-    return best(
-        lambda: timed("-m", "lava_reject", "--help"),
-        lambda: timed("-c", "import numpy"),
-        turns=10,
-        pick=min,
+    runs = (lambda: timed("-m", "lava_reject", "--help"), lambda: timed("-c", "import numpy"))
+    ours, theirs = best(*runs, turns=10, pick=min)
+    print(
+        f"`--help` takes {ours:.2f} s, which is {ours / theirs:.1f}x `import numpy` (target: under 3x)."
     )
 
 

@@ -1,9 +1,4 @@
-"""Speed, as ratios to peers that are timed in the same run.
-
-    make bench DATA=FOLDER
-
-docs/results.md says what FOLDER holds.
-"""
+"""Speed on the DCSNN, as ratios to peers that are timed in the same run."""
 
 import json
 import subprocess
@@ -12,7 +7,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import imported
 import nevergrad
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -177,7 +171,6 @@ def footprint(train, test, folder):
 def main(data):
     network = lr.load_network("dcsnn-mnist")
     train, test = (lr.load_data(Path(data, "mnist"), split=split) for split in ("train", "test"))
-    heading()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         recording(network, test, folder)
@@ -186,8 +179,8 @@ def main(data):
         fitting(folder)
         lava(network, test, folder)
         footprint(train, test, folder)
-    imported.main(data)
 
 
 if __name__ == "__main__":
+    heading()
     main(*sys.argv[1:])

@@ -60,7 +60,7 @@ def limit(size):
     """How many one-byte weights all cores can add in a second, streaming `size` of them."""
     weights = aligned_zeros(-(-size // (2 * LANES)) * 2 * LANES, np.int8)
     weights[:] = 1
-    turns = 2**32 // len(weights)
+    turns = 2**33 // len(weights)
 
     def add(_):
         add_up(weights, turns, np.zeros(LANES, np.int16))
@@ -83,9 +83,8 @@ def as_torch(frames):
     return torch.tensor(frames).transpose(0, 1).float()
 
 
-def main(shipped=()):
-    """Print the table of speeds, and return the rows of the table of limits."""
-    limits = [against_the_limit(*one) for one in shipped]
+def main(limits):
+    """Print the table of speeds, and add a row to `limits` for each network."""
     with tempfile.TemporaryDirectory() as folder:
         for title, kind in KINDS.items():
             network, data = random_network(*kind)
@@ -94,9 +93,9 @@ def main(shipped=()):
             ours, *peers = best(recording_rate(network, data, Path(folder)), *runs, turns=2)
             show_rates(title.capitalize(), ours, max(peers), "PyTorch", "2x")
             limits.append(against_the_limit(title.split(":")[0].capitalize(), network, data.inputs))
-    return limits
 
 
 if __name__ == "__main__":
     heading()
-    print(*main(), sep="\n")
+    main(rows := [])
+    print(*rows, sep="\n")

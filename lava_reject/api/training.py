@@ -1,6 +1,7 @@
 """`train`: from a recipe and labelled data to an integer network."""
 
 import importlib.util
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -161,6 +162,12 @@ def _finished(
     network: Network, inputs: Array, labels: Array, validation: Array, checkpoints: Checkpoints[Any]
 ) -> Training:
     checkpoints.path.unlink(missing_ok=True)
-    predicted = Simulator(network).run(inputs[validation]).predicted
-    accuracy = float((predicted == labels[validation]).mean())
+    traces = Simulator(network).run(inputs[validation])
+    if traces.silent.all():
+        warnings.warn(
+            "No spike reaches the trained network's readout, so it has learnt nothing. "
+            "Try a lower rate, or more steps.",
+            stacklevel=1,
+        )
+    accuracy = float((traces.predicted == labels[validation]).mean())
     return Training(network, len(labels), accuracy, checkpoints.latest.best_epoch)

@@ -36,6 +36,8 @@ class Vgg:
         self, recipe: VggRecipe, frame: Network, classes: int, device: torch.device, seed: int
     ) -> None:
         self._recipe, self._frame, self._device = recipe, frame, device
+        # Real weights are for inputs of about 1. Were they smaller, Adam's steps would swamp them.
+        self._gain = getattr(frame.encoder, "gain", 1)
         shape = frame.input_shape
         if len(shape) != 3 or min(shape[1:]) < 4:
             raise InputError(
@@ -65,7 +67,7 @@ class Vgg:
             if isinstance(step, Layer):
                 layers.append(step)
                 continue
-            real = next(weights).detach()
+            real = next(weights).detach() / (1 if layers else self._gain)
             # The readout aims at 1 a step, and must hold several times that.
             finest = _FINEST if step else MAX_THRESHOLD // (4 * self._frame.steps)
             unit = max(1, min(finest, int(127 / max(float(real.abs().max()), 1e-9))))
@@ -92,6 +94,7 @@ class Vgg:
         if self._recipe.prefixes and epoch >= self._recipe.warm_up:
             steps = min(steps, int(random.choice(self._recipe.prefixes)))
         flow, *totals = self._totals(inputs, steps)
+        flow = flow / self._gain
         weights, slopes, excess = iter(self._weights), self.module.slopes, flow.new_zeros(())
         for number, (step, spikes) in enumerate(zip(_PLAN, totals, strict=True)):
             if step is _MAX:

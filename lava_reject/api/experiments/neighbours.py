@@ -121,13 +121,15 @@ def _both_splits(folder: Path, seed: int) -> tuple[Dataset, Dataset]:
 
 
 def _yale(folder: Path, seed: int) -> tuple[Dataset, Dataset]:
-    """It has no split, so a shuffled fifth tests."""
+    """It has no split, so a shuffled fifth tests. Each face is standardised, for many are dark."""
     from scipy.io import loadmat
 
     path = min(folder.glob("*.mat"), default=folder / "YaleB_32x32.mat")
     with reading(path, "Yale B's .mat file, with fea and gnd"):
         arrays = loadmat(path)
         faces, people = arrays["fea"].reshape(-1, 32, 32).swapaxes(1, 2), arrays["gnd"].ravel() - 1
+    faces = faces - faces.mean(axis=(1, 2), keepdims=True)
+    faces = (faces / faces.std(axis=(1, 2), keepdims=True).clip(min=1)).astype(np.float32)
     test, training = np.split(
         np.random.default_rng(seed).permutation(len(faces)), [len(faces) // 5]
     )

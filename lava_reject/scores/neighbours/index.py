@@ -1,4 +1,4 @@
-"""Nearest-neighbour search over integer codes, with faiss."""
+"""Nearest-neighbour search over integer codes."""
 
 import math
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from lava_reject.arrays import Array
+from lava_reject.jit import kernel
 
 _MOST_UNDIVIDED = 8192
 _CELLS_SEARCHED = 16
@@ -40,23 +41,45 @@ class Index:
 
     def search(self, codes: Array, count: int) -> tuple[Array, Array]:
         """The distances to the `count` nearest, and their places; -1 where the cells run out."""
+        if self.chebyshev:
+            if codes.shape[1:] != self.codes.shape[1:]:
+                raise ValueError("its reference's codes have the wrong length")
+            return _nearest_by_largest_gap(codes.astype(np.int16), self.codes, count)
         with _faiss():
             distances, places = self._cells.search(codes, count)
-        return distances if self.chebyshev else np.sqrt(distances), places
+        return np.sqrt(distances), places
 
     @cached_property
     def _cells(self) -> Any:
         with _faiss() as faiss:
-            size, metric = (
-                self.codes.shape[1],
-                faiss.METRIC_Linf if self.chebyshev else faiss.METRIC_L2,
-            )
-            centres = faiss.IndexFlat(size, metric)
+            size = self.codes.shape[1]
+            centres = faiss.IndexFlatL2(size)
             centres.add(self.centres.astype(np.float32))
-            cells = faiss.IndexIVFFlat(centres, size, len(self.centres), metric)
+            cells = faiss.IndexIVFFlat(centres, size, len(self.centres))
             cells.add(self.codes.astype(np.float32))
         cells.nprobe = _CELLS_SEARCHED
         return cells
+
+
+@kernel
+def _nearest_by_largest_gap(queries: Array, codes: Array, count: int) -> tuple[Array, Array]:
+    """Ties go to the first. Unlike faiss, it leaves a code at the first gap that is too wide."""
+    distances = np.full((len(queries), count), np.inf, np.float32)
+    places = np.full((len(queries), count), -1, np.int64)
+    for start in range(0, len(codes), 512):  # So many stay in the cache for all queries.
+        for row, query in enumerate(queries):
+            best, found = distances[row], places[row]
+            for place in range(start, min(start + 512, len(codes))):
+                gap, bar, rank = 0, min(best[-1], 2.0**16), count - 1
+                for axis in range(len(query)):
+                    gap = max(gap, abs(query[axis] - codes[place, axis]))
+                    if axis % 4 == 3 and gap >= bar:
+                        break
+                if gap < bar:
+                    while rank and best[rank - 1] > gap:
+                        best[rank], found[rank], rank = best[rank - 1], found[rank - 1], rank - 1
+                    best[rank], found[rank] = gap, place
+    return distances, places
 
 
 @contextmanager
