@@ -108,35 +108,22 @@ def consistency(name, test, reference, folder):
 
 
 def chain(first, second):
-    """8,000 rows certify a 1% risk and 2,000 evaluate. Each of the two is (reference, log)."""
+    """On the shuffles of quality.py, which has each network alone. Each is (reference, log)."""
     logs, outcomes = [lr.ProbeLog.open(log) for _, log in (first, second)], []
+    references = {"reference": first[0], "fallback_reference": second[0]}
     for seed in range(SHUFFLES):
-        options = {
-            "risk": 0.01,
-            "seed": seed,
-            "rows": np.random.default_rng(seed).permutation(10_000)[2000:],
-        }
-        results = [
-            lr.evaluate(log, lr.calibrate(log, reference=reference, **options).policy)
-            for reference, log in (first, second)
-        ]
-        both = lr.chain(*logs, reference=first[0], fallback_reference=second[0], **options).policy
-        results.append(lr.evaluate(logs[0], both, fallback=logs[1]))
-        cost = results[-1].chain
-        work = [both.first.operations.sum(), cost.operations_of_fallback_alone, cost.operations]
-        outcomes.append(
-            [
-                (r.decisions.accepted[r.fresh].mean(), r.risk, w)
-                for r, w in zip(results, work, strict=True)
-            ]
-        )
-    print("\n| Classifier | Coverage | Risk | Synaptic operations |\n|---|---|---|---|")
-    titles = ("`mnist-slayer.net`", "`dcsnn-mnist`", "The chain")
-    for title, (coverage, risk, work) in zip(titles, np.mean(outcomes, axis=0), strict=True):
-        print(f"| {title} | {coverage:.2%} | {risk:.2%} | {work / 1e6:.1f} million |")
-    gains = np.array(outcomes)[:, 2, 0] - np.array(outcomes)[:, 1, 0]
-    doubt = gains.std(ddof=1) / SHUFFLES**0.5
-    print(f"\nThe chain gains {100 * gains.mean():.2f} ± {100 * doubt:.2f} points.")
+        rows = np.random.default_rng(seed).permutation(10_000)[2000:]
+        both = lr.chain(*logs, risk=0.01, rows=rows, seed=seed, **references).policy
+        result = lr.evaluate(logs[0], both, fallback=logs[1])
+        cost, coverage = result.chain, result.decisions.accepted[result.fresh].mean()
+        work = cost.operations / cost.operations_of_fallback_alone
+        outcomes.append((coverage, result.risk, cost.passed_on, work))
+    print(
+        "\n| Coverage | Risk | Passed on | Operations, of the fallback's alone |\n"
+        + "|---" * 4
+        + "|"
+    )
+    print(f"| {' | '.join(f'{mean:.2%}' for mean in np.mean(outcomes, axis=0))} |")
 
 
 def main(data):

@@ -86,6 +86,7 @@ def main(data):
         print(
             "| Network | Policy | Coverage | Risk | Steps | Operations saved |\n" + "|---" * 6 + "|"
         )
+        del networks["`mnist-slayer.net`, spikes"]
         for title, (test, train) in networks.items():
             certified(f"{title} | `softmax`", test, score="softmax")
             certified(f"{title} | `auto`", test, reference=train)

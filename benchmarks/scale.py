@@ -108,9 +108,7 @@ def start_up():
 
     runs = (lambda: timed("-m", "lava_reject", "--help"), lambda: timed("-c", "import numpy"))
     ours, theirs = best(*runs, turns=10, pick=min)
-    print(
-        f"`--help` takes {ours:.2f} s, which is {ours / theirs:.1f}x `import numpy` (target: under 3x)."
-    )
+    print(f"`--help` takes {ours:.2f} s: {ours / theirs:.1f}x `import numpy`, against 3x.")
 
 
 if __name__ == "__main__":

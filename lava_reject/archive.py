@@ -17,7 +17,8 @@ import numpy as np
 
 from lava_reject.arrays import Array
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, atomic, open_npz, reading
+from lava_reject.files import PathLike, open_npz, reading
+from lava_reject.writing import atomic
 
 
 def save(path: PathLike, kind: str, version: int, value: object) -> None:

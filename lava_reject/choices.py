@@ -3,11 +3,13 @@
 import math
 import re
 from dataclasses import dataclass, fields, replace
+from typing import Literal, get_args
 
 from lava_reject.arrays import check_integer
 from lava_reject.errors import InputError
 
-ENCODERS = ("rate", "latency", "direct", "direct-signed")
+EncoderName = Literal["rate", "latency", "direct", "direct-signed"]
+ENCODERS = get_args(EncoderName)
 READOUTS = ("spikes", "integrator")
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6}
 

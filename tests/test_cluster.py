@@ -111,3 +111,11 @@ def test_one_machine_never_needs_dask(tmp_path):
     lr.compare("l.h5", scheduler="nowhere")
     """
     assert "extra 'dask'" in python(script, cwd=tmp_path).stderr.splitlines()[-1]
+
+
+def test_shards_that_overlap_from_the_start_are_refused(tmp_path):
+    network, data = toy_task(100)
+    for stop in (50, 100):
+        lr.record(network, data, tmp_path / f"{stop}.h5", rows=f":{stop}")
+    with pytest.raises(lr.InputError, match="start with the same samples"):
+        lr.ProbeLog.open(tmp_path)

@@ -73,3 +73,12 @@ def test_what_has_no_copies_says_how_to_get_them(small, tmp_path):
             tmp_path / "x.h5",
             shift=1,
         )
+
+
+def test_copies_of_another_shift_are_refused(dcsnn, digits, tmp_path):
+    near, far = (
+        lr.record(dcsnn, digits, tmp_path / f"{shift}.h5", rows=":60", shift=shift).log
+        for shift in (1, 3)
+    )
+    with pytest.raises(lr.InputError, match="shifted by 3, not 1"):
+        lr.evaluate(far, lr.calibrate(near, coverage=0.9, score="consistency").policy)

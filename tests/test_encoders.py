@@ -126,3 +126,10 @@ def test_debians_fashion_mnist_works_as_it_is(templates, tmp_path):
     if not folder.is_dir():
         pytest.skip("Debian's dataset-fashion-mnist is not installed")
     assert lr.record(templates, folder, tmp_path / "l.h5").samples == 10_000
+
+
+def test_counts_that_a_direct_input_cannot_hold_are_refused():
+    from lava_reject.network.encoders import DirectEncoder
+
+    with pytest.raises(lr.InputError, match="within ±127"):
+        DirectEncoder(256).encode_frames(np.full((1, 2, 3), 200, np.uint8))

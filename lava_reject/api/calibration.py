@@ -10,10 +10,10 @@ from lava_reject.calibration.certified import certified_rule, check_enough
 from lava_reject.calibration.early_exit import plan_stopping
 from lava_reject.calibration.rules import Thresholds, threshold_for
 from lava_reject.calibration.selection import fit_score
-from lava_reject.calibration.split import Split
+from lava_reject.calibration.split import FITTING_SHARE, Split
 from lava_reject.calibration.watching import decisions_on, neighbours_to_watch, with_watch
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, check_output
+from lava_reject.files import PathLike
 from lava_reject.logs import Log, ProbeLog
 from lava_reject.policy import Decisions, Policy
 from lava_reject.progress import progress
@@ -22,6 +22,7 @@ from lava_reject.scores import Evidence, Settings
 from lava_reject.scores.neighbours.reference import with_reference
 from lava_reject.scores.registry import AUTO, score_class
 from lava_reject.shares import parse_share
+from lava_reject.writing import check_output
 
 
 @dataclass(frozen=True)
@@ -95,8 +96,7 @@ def calibrate(
         check_output(output, log.path, reference and reference.path)
     if early_exit and log.spec.steps < 2:
         raise InputError(f"{log} has only one step, so there is nothing to exit early from.")
-    if options.homogeneity and score != "knn":
-        raise InputError(f"homogeneity applies only to the score knn, not to {score}.")
+    options.check_for(score)
     if score == AUTO and risk is None and log.labels is None:
         score = "margin"  # Without labels there is nothing to choose by.
     share = _fitting_share(score, log, risk is not None, early_exit)
@@ -140,7 +140,7 @@ def _fitting_share(score: str, log: ProbeLog, certifying: bool, early_exit: bool
     """The share of the rows that fit the score and plan the rules."""
     kind = None if score == AUTO else score_class(score, log.spec)
     if kind is None or not kind.simple:
-        return 0.4
+        return FITTING_SHARE
     if early_exit:
         return 0.25
     return 0.1 if certifying or kind.learns else 0.0

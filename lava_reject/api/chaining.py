@@ -2,21 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lava_reject.api.calibration import mean_operations
-from lava_reject.api.fallback import Classifier, ask, check_same_samples, inputs_of
+from lava_reject.api.fallback import Classifier, ask, check_same_samples
+from lava_reject.api.inputs import inputs_of
 from lava_reject.arrays import Array
 from lava_reject.calibration.certified import certified_rule, check_enough
 from lava_reject.calibration.chain_rules import plan_chain
 from lava_reject.calibration.selection import fit_score
-from lava_reject.calibration.split import Split, offered_rows
+from lava_reject.calibration.split import FITTING_SHARE, Split, offered_rows
 from lava_reject.calibration.watching import neighbours_to_watch, with_watch
 from lava_reject.data import Data
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, check_output
+from lava_reject.files import PathLike
 from lava_reject.logs import Log, ProbeLog
 from lava_reject.logs.identity import Identity
 from lava_reject.policy import Policy
@@ -26,8 +28,7 @@ from lava_reject.scores import Evidence, Settings
 from lava_reject.scores.neighbours.reference import Reference, with_reference
 from lava_reject.scores.registry import AUTO
 from lava_reject.shares import parse_share
-
-_FITTING = 0.4
+from lava_reject.writing import check_output
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,9 @@ def chain(
         check_output(output, log, fallback, *given)
     options, log = Settings(seed, **settings), ProbeLog.open(log)
     log.require_labels("certifying a chain")
+    options.check_for(score)
+    if callable(fallback) and (fallback_reference, fallback_policy) != (None, None):
+        raise InputError("A function takes no fallback_reference or fallback_policy.")
     stages = [_Stage(log, reference, policy)]
     if not callable(fallback):
         stages.append(_Stage(ProbeLog.open(fallback), fallback_reference, fallback_policy))
@@ -89,10 +93,11 @@ def chain(
         raise InputError(
             f"Every row of {log} has trained or calibrated a stage. Record new samples."
         )
-    split = Split.of(log, offered, None, _FITTING, seed)
-    check_enough(split, target, confidence, _FITTING)
+    split = Split.of(log, offered, None, FITTING_SHARE, seed)
+    check_enough(split, target, confidence, FITTING_SHARE)
 
-    first, *others = (stage.fitted(score, split, options) for stage in stages)
+    first, neighbours = stages[0].fitted(score, split, options, watched=True)
+    others = [stage.fitted(score, split, options, watched=False)[0] for stage in stages[1:]]
     second = _asking(fallback, data, log) if callable(fallback) else stages[1].opinions(others[0])
     evidence = stages[0].evidence
     seen = log.identity[split.usable.rows], *(one for stage in stages for one in stage.known)
@@ -102,7 +107,6 @@ def chain(
     made = replace(rules.policy(rule), certificate=proof)
     checking = evidence.take(split.checking.rows)
     early = made.first.conclude(checking)
-    neighbours = stages[0].neighbours(first, options, score == AUTO or reference is not None)
     watching = with_watch(made.first, evidence, split, early, neighbours, false_alarms, seed)
     made = replace(made, first=watching)
     if output is not None:
@@ -128,6 +132,8 @@ class _Stage:
     def __init__(
         self, log: ProbeLog, reference: Log | None, policy: Policy | PathLike | None
     ) -> None:
+        if reference is not None and policy is not None:
+            raise InputError("A stage's policy brings its own reference, so give only one of them.")
         self.log, self.evidence = log, Evidence(log)
         self._reference = None if reference is None else ProbeLog.open(reference)
         self._policy = None if policy is None else Policy.load(policy)
@@ -137,23 +143,24 @@ class _Stage:
         if self._policy is not None:
             self._policy.check(log.spec)
             self.known = self._policy.seen
-        self.used = np.any([log.trained_on, *map(log.identity.among, self.known)], axis=0)
+        self.used = ~log.identity.new_to(self.known, log.trained_on)
 
-    def fitted(self, score: str, split: Split, settings: Settings) -> Policy:
-        """With no threshold yet. A given policy lends its score alone, and not its early exit."""
-        if self._policy is not None:
-            name, made = self._policy.name, self._policy.score
-        else:
-            fitting = self.evidence.take(split.fitting.rows)
-            self._planning = with_reference(fitting, self._reference, settings)
-            name, made = fit_score(score, self._planning, split.fitting, settings)
-        return Policy(name, made, np.inf, self.log.spec, operations=mean_operations(self.log))
+    def fitted(
+        self, score: str, split: Split, settings: Settings, watched: bool
+    ) -> tuple[Policy, Reference | None]:
+        """A policy with no threshold yet, and if it is `watched`, any neighbours for that.
 
-    def neighbours(self, policy: Policy, settings: Settings, wanted: bool) -> Reference | None:
-        """For the drift watch."""
-        if self._policy is not None:
-            return self._policy.watch.reference if self.log.spec.features else None
-        return neighbours_to_watch(policy, self._planning, settings, wanted)
+        A given policy lends its score alone, and not its early exit.
+        """
+        spec, operations = self.log.spec, mean_operations(self.log)
+        bare = partial(Policy, threshold=np.inf, spec=spec, operations=operations)
+        if given := self._policy:
+            watching = given.watch.reference if self.log.spec.features else None
+            return bare(given.name, given.score), watching
+        planning = with_reference(self.evidence.take(split.fitting.rows), self._reference, settings)
+        policy = bare(*fit_score(score, planning, split.fitting, settings))
+        wanted = watched and (score == AUTO or self._reference is not None)
+        return policy, neighbours_to_watch(policy, planning, settings, wanted)
 
     def opinions(self, policy: Policy) -> Callable[[Array], Opinions]:
         return lambda rows: Opinions.of(policy.conclude(self.evidence.take(rows)))

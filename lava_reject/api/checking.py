@@ -155,7 +155,7 @@ def _self_test(
 ) -> SelfTest:
     check_integer("samples", samples, 1, 1000)
     if deadline is None:
-        deadline = defaults.DEADLINE + target.host.wait * (target.runs == "chip")
+        deadline = defaults.DEADLINE + target.start_up
     if not 0 < deadline <= 1e6:
         raise InputError(f"deadline must be a positive number of seconds; got {deadline}.")
     inputs = np.asarray(job.inputs[np.r_[: min(samples, len(job.inputs)), 0]])

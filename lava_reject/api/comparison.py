@@ -12,7 +12,7 @@ from lava_reject.calibration.selection import fit_score
 from lava_reject.cluster import Mapper, cluster
 from lava_reject.data import Data
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, check_output
+from lava_reject.files import PathLike
 from lava_reject.logs import Log, ProbeLog
 from lava_reject.parallel import in_processes
 from lava_reject.policy import Decisions, Reason
@@ -25,6 +25,7 @@ from lava_reject.scores.evidence import predicted
 from lava_reject.scores.neighbours.reference import with_reference
 from lava_reject.scores.ngopt import import_nevergrad
 from lava_reject.scores.registry import AUTO, applicable, score_class
+from lava_reject.writing import check_output
 
 BASELINE = "softmax"
 

@@ -12,12 +12,12 @@ from lava_reject.api.fallback import (
     ask,
     check_fallback,
     check_same_samples,
-    inputs_of,
 )
+from lava_reject.api.inputs import inputs_of
 from lava_reject.arrays import Array
 from lava_reject.data import Data
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, check_output
+from lava_reject.files import PathLike
 from lava_reject.logs import Log, ProbeLog, Traces
 from lava_reject.parallel import in_threads
 from lava_reject.policy import Decisions, Drift, Monitor, Policy
@@ -25,6 +25,7 @@ from lava_reject.policy.chain import Chain, Opinions, first_of, load_policy
 from lava_reject.progress import progress
 from lava_reject.report.decisions_file import write_decisions
 from lava_reject.risk.outcome import ClassOutcome, by_class, risk_of
+from lava_reject.writing import check_output
 
 
 @dataclass(frozen=True)
@@ -178,6 +179,6 @@ def _second_stage(
 
     def opinions(rows: Array) -> Opinions:
         made = in_threads(stage.decide, other.chunks(rows, features=stage.uses_features))
-        return Opinions.of(Decisions.join([Decisions.empty(0), *made]))
+        return Opinions.join(made)
 
     return opinions, log.trained_on | other.trained_on

@@ -1,28 +1,27 @@
 """`explain`: a picture of one decision."""
 
-import contextlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from lava_reject.api.fallback import as_frames
-from lava_reject.arrays import Array, check_integer
-from lava_reject.data import Data, load_data, row_ids
+from lava_reject.api.inputs import find_images
+from lava_reject.arrays import check_integer
+from lava_reject.data import Data
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, check_output
+from lava_reject.files import PathLike
 from lava_reject.logs import Log, ProbeLog, Traces
 from lava_reject.policy import Decision, Policy, Reason
 from lava_reject.policy.chain import Chain, first_of, load_policy
 from lava_reject.policy.early import EarlyExit
 from lava_reject.report.explanation import Portrait, plot_decision
-from lava_reject.report.pictures import picture
 from lava_reject.scores import Evidence
 from lava_reject.scores.fused import Fused
 from lava_reject.scores.trajectory import column_names
+from lava_reject.writing import check_output
 
 _NEIGHBOURS, _BARS, _USUAL_ROWS = 7, 8, 2000
 _FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
@@ -77,7 +76,7 @@ def explain(
     unit, evidence = _evidence(made, log, traces, decision)
     neighbours, ids = _neighbours(made, log, traces, row)
     rows = [sample, *(one.row for one in neighbours)]
-    images = _images(data, log, rows, ids)
+    images = find_images(data, log, rows, ids)
     portraits = [Portrait(f"sample {sample:,}", None, images[0])] + [
         Portrait(
             log.class_name(one.label)[:16],
@@ -168,39 +167,3 @@ def _neighbours(
             found.append(Neighbour(int(reference.labels[place]), float(distance), at))
             ids.append(own)
     return tuple(found), ids
-
-
-def _images(data: Any, log: ProbeLog, rows: list[int | None], ids: list[Any]) -> list[Array | None]:
-    """A row is shown only if its hash says that it is the right one."""
-    images: list[Array | None] = [None] * len(rows)
-    for inputs in _inputs(data, log):
-        everything = None
-        for number, (row, wanted) in enumerate(zip(rows, ids, strict=True)):
-            if images[number] is not None or row is None or (wanted is None and number):
-                continue
-            if row < len(inputs) and (wanted is None or wanted in _hashes(inputs[row : row + 1])):
-                images[number] = picture(inputs[row])
-            elif isinstance(inputs, np.ndarray):  # It may have been recorded in another order.
-                everything = row_ids(inputs) if everything is None else everything
-                if len(places := np.flatnonzero(everything == wanted)):
-                    images[number] = picture(inputs[places[0]])
-        if all(image is not None for image in images):
-            break
-    return images
-
-
-def _hashes(one: Array) -> list[Any]:
-    """As it is, and as an encoder may have prepared it."""
-    one = np.asarray(one)
-    forms = [one, one.astype(np.float32), np.rint(one), np.rint(one * 255.0)]
-    return [row_ids(f)[0] for form in forms for f in (form, np.moveaxis(form, -1, 1))]
-
-
-def _inputs(data: Any, log: ProbeLog) -> Iterator[Array]:
-    """Each source, and then the training split of any that has one."""
-    sources = [] if data is None else list(data) if isinstance(data, list | tuple) else [data]
-    for number, source in enumerate([*sources, *(s for s in sources if isinstance(s, str | Path))]):
-        again = number >= len(sources)
-        with contextlib.suppress(InputError) if again else contextlib.nullcontext():
-            loaded = load_data(f"{str(source).removesuffix(':test')}:train" if again else source)
-            yield as_frames(loaded, log).inputs

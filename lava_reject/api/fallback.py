@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from lava_reject.arrays import Array, class_labels, numbers
-from lava_reject.data import Data, Dataset, Recordings, load_data
 from lava_reject.errors import InputError
 from lava_reject.logs import ProbeLog
 from lava_reject.parallel import spans
@@ -83,28 +82,6 @@ def check_same_samples(log: ProbeLog, other: ProbeLog) -> None:
             )
     if not same:
         raise InputError(f"{log} and {other} must hold the same samples and classes, in one order.")
-
-
-def as_frames(data: Dataset | Recordings, log: ProbeLog) -> Dataset:
-    """Recordings in the log's steps, at the size of their sensor."""
-    if isinstance(data, Dataset):
-        return data
-    events, setup = data.read(0), log.spec.setup
-    size = events.sensor or (1 + int(max(events.x.max(), events.y.max())),) * 2
-    return data.framed((2, *size), log.spec.steps, setup.dt if setup else None)
-
-
-def inputs_of(data: Data | None, log: ProbeLog) -> Array:
-    """The inputs of a log's rows."""
-    if data is None:
-        raise InputError("A function needs data: that which the log was recorded on.")
-    loaded = as_frames(load_data(data), log)
-    if len(loaded) != len(log):
-        loaded = loaded.take(slice(log.first_row, log.first_row + len(log)))
-    known = loaded.labels is not None and log.labels is not None
-    if known and not np.array_equal(np.asarray(loaded.labels), np.asarray(log.labels)):
-        raise InputError(f"The data's labels are not those of {log}, so it holds other samples.")
-    return loaded.inputs
 
 
 def ask(function: Classifier, inputs: Array, rows: Array, classes: int) -> Opinions:

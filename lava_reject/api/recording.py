@@ -18,7 +18,7 @@ from lava_reject.cluster import Mapper, cluster
 from lava_reject.data import Data
 from lava_reject.defaults import TIMEOUT
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, check_output
+from lava_reject.files import PathLike
 from lava_reject.hardware.target import Target, load_target
 from lava_reject.logs import Traces
 from lava_reject.logs.copies import fold_stream
@@ -26,6 +26,7 @@ from lava_reject.logs.writer import write_log
 from lava_reject.network import Network
 from lava_reject.parallel import in_threads, spans
 from lava_reject.progress import progress
+from lava_reject.writing import check_output
 
 Identified = tuple[Traces, Array, Array]
 
@@ -111,7 +112,7 @@ def record(
     seconds = time.perf_counter() - start
     accuracy = None if data.labels is None else float((predicted == data.labels).mean())
     assert spec.setup is not None
-    encoded = job.inputs.ndim <= len(job.simulator.network.input_shape) + 1
+    encoded = job.simulator.network.takes_as_images(job.inputs)
     used = spec.setup if encoded else replace(spec.setup, encoder=None, seed=None)
     cost = quantisation(job, predicted, float_rows)
     return Recording(Path(output), len(data), accuracy, seconds, used, cost, resumed)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lava_reject.api.fallback import inputs_of
+from lava_reject.api.inputs import inputs_of
 from lava_reject.data import Data
 from lava_reject.files import PathLike
 from lava_reject.logs import ProbeLog

@@ -3,18 +3,20 @@
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lava_reject.api.evaluation import Evaluation
 from lava_reject.api.fallback import Classifier, ask, check_fallback
+from lava_reject.api.inputs import as_frames
 from lava_reject.api.job import Job
 from lava_reject.arrays import Array
 from lava_reject.choices import Setup
 from lava_reject.data import Data, load_data
 from lava_reject.defaults import TIMEOUT
-from lava_reject.files import PathLike, check_output
+from lava_reject.files import PathLike
 from lava_reject.hardware.target import Target, load_target
 from lava_reject.logs.identity import Identity
 from lava_reject.network import Network
@@ -24,6 +26,7 @@ from lava_reject.policy.chain import Chain, Opinions, first_of, load_policy
 from lava_reject.policy.watch import Watch
 from lava_reject.progress import progress
 from lava_reject.report.decisions_file import write_decisions
+from lava_reject.writing import check_output
 
 
 def run(
@@ -64,13 +67,15 @@ def run(
     if not watch:
         policy = replace(policy, watch=Watch())
     job = _job_for(policy, network, data, rows, Setup.of(encoder, dt=dt, seed=seed))
-    other = None
+    identity, trained_on = _recognise(job, whole.seen)
     if isinstance(whole, Chain) and whole.second is not None:
         other = _job_for(whole.second, fallback, data, rows, Setup())
-    parts, passed, drift, first = [], [], Drift(), job.data.first_row
-    identity, trained_on = _recognise(job, whole.seen)
-    if other is not None:
         trained_on |= other.identify(other.inputs)[1]
+        second = partial(_simulated_opinions, whole.second, other)
+    elif callable(fallback):
+        inputs = as_frames(data, policy.spec).take(rows).inputs
+        second = partial(ask, fallback, inputs, classes=policy.spec.classes)
+    parts, passed, drift, first = [], [], Drift(), job.data.first_row
     new, done = identity.new_to(whole.seen, trained_on), 0
     watched = identity.one_of_each_group(new) & watch
     with (
@@ -84,7 +89,7 @@ def run(
             if isinstance(whole, Chain):
                 passed.append(~made.accepted)
                 hard = done + np.flatnonzero(passed[-1])
-                made = whole.settle(made, _second_opinions(whole, fallback, other or job, hard))
+                made = whole.settle(made, second(hard))
             parts.append(made)
             done += len(made)
             append(made, *passed[-1:])
@@ -102,13 +107,11 @@ def run(
     return replace(result, watched_samples=int(watched.sum()))
 
 
-def _second_opinions(chain: Chain, function: Any, job: Job, rows: Array) -> Opinions:
-    if chain.second is None:
-        return ask(function, job.data.inputs, rows, job.spec.classes)
+def _simulated_opinions(stage: Policy, job: Job, rows: Array) -> Opinions:
     parts = (rows[span] for span in spans(len(rows), job.batch_size()))
-    stage = chain.second
-    made = in_threads(lambda part: stage.decide(job.simulate(job.inputs[part])), parts)
-    return Opinions.of(Decisions.join([Decisions.empty(0), *made]))
+    return Opinions.join(
+        in_threads(lambda part: stage.decide(job.simulate(job.inputs[part])), parts)
+    )
 
 
 def _job_for(
@@ -116,7 +119,7 @@ def _job_for(
 ) -> Job:
     """Set a network up as it was for the policy's log."""
     if policy.score.uses_copies:
-        setup = replace(setup, shift=policy.spec.setup.shift if policy.spec.setup else None)
+        setup = replace(setup, shift=policy.spec.shift)
     job = Job.of(network, data, rows, False, setup, policy.spec)
     policy.check(job.spec)
     return job

@@ -10,20 +10,25 @@ import numpy as np
 
 from lava_reject import archive
 from lava_reject.arrays import Array, check_integer
-from lava_reject.choices import Setup
 from lava_reject.data import Data, Dataset, Recordings, load_data, row_ids
 from lava_reject.data.lazy_frames import LazyFrames
 from lava_reject.engine import Simulator
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, atomic, check_output
-from lava_reject.network import Layer, Network, Sparse, load_network, save_network
-from lava_reject.network.imported import DEFAULT_STEPS, named_encoder
+from lava_reject.files import PathLike
+from lava_reject.network import Network, load_network, save_network
 from lava_reject.progress import progress
 from lava_reject.training.checkpoint import FILE_NAME, Checkpoint, Checkpoints, DescentCheckpoint
 from lava_reject.training.dcsnn import Trainer
-from lava_reject.training.recipe import AnyRecipe, Descent, Recipe, VggRecipe, load_recipe
+from lava_reject.training.inputs import bare_network, framed
+from lava_reject.training.recipe import (
+    AnyRecipe,
+    Descent,
+    Recipe,
+    load_recipe,
+    validation_split,
+)
+from lava_reject.writing import atomic, check_output
 
-_DIRECT_GAIN = 64
 _MOST_HELD = 2**32  # Recordings are framed once if that takes no more bytes than this.
 
 
@@ -59,7 +64,7 @@ def train(
     _check_output(recipe, Path(output), data)
     loaded = load_data(data, split="train", download=download)
     if isinstance(recipe, Descent):
-        return _descend(recipe, _framed(recipe, loaded).take(rows), Path(output), device, seed)
+        return _descend(recipe, framed(recipe, loaded).take(rows), Path(output), device, seed)
     if isinstance(loaded, Recordings):
         raise InputError("A DCSNN trains on images, not on event recordings.")
     return _dcsnn(recipe, loaded.take(rows), Path(output), seed)
@@ -96,38 +101,10 @@ def _dcsnn(recipe: Recipe, data: Dataset, folder: Path, seed: int) -> Training:
     return _finished(network, images, labels, trainer.validation, checkpoints)
 
 
-def _framed(recipe: Descent, data: Dataset | Recordings) -> Dataset:
-    if isinstance(data, Dataset):
-        return data
-    size = recipe.size or data.sensor
-    if recipe.steps is None or size is None:
-        raise InputError("To frame these recordings, the recipe needs steps, and a size.")
-    return data.framed((2, *size), recipe.steps)
-
-
-def _frame(recipe: Any, data: Dataset) -> Network:
-    """A network with the input, steps and encoder. Inputs of five axes have their own steps."""
-    sample, vgg = data.inputs.shape[1:], isinstance(recipe, VggRecipe)
-    timed = len(sample) == 4
-    shape = sample[1:] if timed else (1, *sample) if len(sample) == 2 else sample
-    if not timed and len(shape) == 3 and shape[2] <= 4 < shape[0]:
-        shape = (shape[2], *shape[:2])
-    if len(shape) not in (1, 3) or (len(shape) == 1 and (recipe.shift or recipe.mirror)):
-        raise InputError(
-            "This recipe trains on images, or on (samples, steps, channels, height, width); "
-            f"got {data.inputs.shape}."
-        )
-    steps = sample[0] if timed else recipe.steps or DEFAULT_STEPS
-    setup = Setup(recipe.encoder)
-    encoder = None if timed and vgg else named_encoder(setup, _DIRECT_GAIN)
-    layers = (Layer(Sparse.one_to_one(shape)),)
-    return Network(shape, layers, steps, encoder=encoder, graded=vgg and (timed or setup.direct))
-
-
 def _descend(recipe: Any, data: Dataset, output: Path, device: str, seed: int) -> Training:
     from lava_reject.training.descent import descend, find_device
 
-    labels, frame = _labels(data), _frame(recipe, data)
+    labels, frame = _labels(data), bare_network(recipe, data)
     inputs = frame.prepare(data.inputs)
     if isinstance(inputs, LazyFrames) and np.prod(inputs.shape) <= _MOST_HELD:
         inputs = inputs.held()
@@ -136,9 +113,7 @@ def _descend(recipe: Any, data: Dataset, output: Path, device: str, seed: int) -
     else:
         from lava_reject.training.slayer import Slayer as Model  # type: ignore[assignment]
     model: Any = Model(recipe, frame, int(labels.max()) + 1, find_device(device), seed)
-    ids, order = row_ids(inputs), np.random.default_rng(seed).permutation(len(data))
-    held = min(max(1, round(len(order) * recipe.validation)), len(order) - 1)
-    split = order[:-held], np.sort(order[-held:])
+    ids, split = row_ids(inputs), validation_split(recipe, len(data), seed)
     one_file = output.suffix == ".net"
     path = output.with_suffix(f".{FILE_NAME}") if one_file else output / FILE_NAME
     path.parent.mkdir(parents=True, exist_ok=True)

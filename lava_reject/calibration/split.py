@@ -10,6 +10,7 @@ from lava_reject.data.dataset import row_span
 from lava_reject.errors import InputError
 from lava_reject.logs import ProbeLog
 
+FITTING_SHARE = 0.4  # Of the rows, for a score that has more than one number to fit.
 _MOST_FITTING_ROWS = 50_000
 
 

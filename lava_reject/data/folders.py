@@ -18,14 +18,14 @@ from lava_reject.files import reading
 
 CIFAR10 = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 IMAGES = (".png", ".jpg", ".jpeg", ".pgm", ".ppm", ".bmp", ".tif", ".tiff", ".webp")
-_TONIC = ("NMNIST", "CIFAR10DVS", "DVSGesture")
+TONIC = {"nmnist": "NMNIST", "cifar10-dvs": "CIFAR10DVS", "dvs-gesture": "DVSGesture"}
 _SPLIT = re.compile(r"(?:ibmgesture)?(train|test)", re.IGNORECASE)
 _SUBJECT = re.compile(r"user(\d+)_\w+")
 
 
 def read_folder(folder: Path, split: str | None) -> Dataset | Recordings:
     """Without Train and Test folders, a tenth of each class is the test `split`."""
-    if len(inside := [child for child in _children(folder) if child.name in _TONIC]) == 1:
+    if len(inside := [child for child in _children(folder) if child.name in TONIC.values()]) == 1:
         folder = inside[0]
     splits = _splits(folder)
     if splits and (split or "test") not in splits:

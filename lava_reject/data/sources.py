@@ -11,7 +11,6 @@ from lava_reject.errors import InputError
 from lava_reject.files import PathLike, cache_folder, open_npz, reading
 
 Data = Dataset | Recordings | PathLike
-_TONIC = {"nmnist": "NMNIST", "cifar10-dvs": "CIFAR10DVS", "dvs-gesture": "DVSGesture"}
 
 
 def load_data(
@@ -31,7 +30,7 @@ def load_data(
     if name and suffix in idx.PREFIXES:
         if name == "mnist":
             return load_mnist(suffix, download)
-        named = name in _TONIC and not Path(name).is_dir()
+        named = name in folders.TONIC and not Path(name).is_dir()
         source, split = _cached(name, suffix, download) if named else name, suffix
     path = Path(source)
     if path.is_dir():
@@ -39,7 +38,7 @@ def load_data(
             return idx.read_folder(path, split or "test")
         return folders.read_folder(path, split)
     if not path.exists():
-        names = ", ".join(("mnist", *_TONIC))
+        names = ", ".join(("mnist", *folders.TONIC))
         raise InputError(f"{path} does not exist, and is not one of {names} with :train or :test.")
     if path.suffix.lower() in set(event_files.SUFFIXES) - {".npz"}:
         return Recordings.of_files([path])
@@ -62,7 +61,7 @@ def load_images(source: Any) -> Dataset:
 
 def _cached(name: str, split: str, download: bool) -> Path:
     """The folder of a data set that tonic fetches. A mark says that it arrived whole."""
-    folder = cache_folder() / _TONIC[name]
+    folder = cache_folder() / folders.TONIC[name]
     splits = name != "cifar10-dvs"
     mark = folder / f".whole-{split if splits else 'all'}"
     if not mark.exists():
@@ -79,7 +78,7 @@ def _cached(name: str, split: str, download: bool) -> Path:
             ) from None
         try:
             options = {"train": split == "train"} if splits else {}
-            getattr(tonic.datasets, _TONIC[name])(str(folder.parent), **options)
+            getattr(tonic.datasets, folders.TONIC[name])(str(folder.parent), **options)
         except (OSError, RuntimeError) as error:
             raise InputError(f"tonic could not download {name}: {error}.") from error
         mark.touch()

@@ -6,7 +6,7 @@ import numpy as np
 
 from lava_reject.arrays import Array
 from lava_reject.engine import Simulator
-from lava_reject.network import DogEncoder, LatencyEncoder, Network
+from lava_reject.network import Network
 from lava_reject.network.neuron import MAX_THRESHOLD
 from lava_reject.network.synapses import extremes
 from lava_reject.parallel import in_threads
@@ -33,7 +33,7 @@ def worst_peaks(network: Network, largest_input: int | None) -> list[Peaks]:
     A hidden neuron's v can always sink until it saturates, which the engine does as the chip does.
     So there only its rise counts.
     """
-    once = isinstance(network.encoder, DogEncoder | LatencyEncoder)
+    once = network.spikes_once
     size = (largest_input or getattr(network.encoder, "gain", 1)) if network.graded else 1
     peaks, steps = [], network.steps
     for layer, before, shape in zip(

@@ -78,6 +78,11 @@ class Target(Section):
     limits: Limits | None = None
     host: Host = Host()
 
+    @property
+    def start_up(self) -> float:
+        """The seconds to allow before the first step, beyond those of a simulation."""
+        return self.host.wait if self.runs == "chip" else 0.0
+
     @model_validator(mode="after")
     def _complete(self) -> "Target":
         if self.runs == "chip" and not (self.limits and self.limits.chips):

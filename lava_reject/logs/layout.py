@@ -40,7 +40,7 @@ def trace_spec(
             "Save potentials.swapaxes(0, 1), or add axes='steps,samples,classes'."
         )
     for name, array in traces.items():
-        if array.shape[:1] != (samples,):
+        if array.shape[:1] != (samples,) or 0 in array.shape:
             raise InputError(f"{name} have shape {array.shape}, but potentials have {shape}.")
     for name, wanted in (
         ("operations", (samples, steps)),

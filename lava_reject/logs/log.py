@@ -68,7 +68,8 @@ class ProbeLog:
         self._details, self._shared = dict(details), {n: arrays[n] for n in _SHARED if n in arrays}
         columns = {"labels": self.labels, "groups": self.groups, "input_ids": self.input_ids}
         columns |= {"trained_on": self.trained_on, "file_names": self._file_names}
-        self._per_sample = self._arrays | {n: c for n, c in columns.items() if c is not None}
+        self._columns = {name: column for name, column in columns.items() if column is not None}
+        self._per_sample = self._arrays | self._columns
 
     @classmethod
     def open(cls, source: "Log") -> "ProbeLog":
@@ -82,7 +83,7 @@ class ProbeLog:
             return cls._joined(source, None)
         path = Path(source)
         if path.is_dir():
-            files = (f for f in path.iterdir() if f.suffix in shards.SUFFIXES and f.name[0] != ".")
+            files = (f for f in path.glob("[!.]*") if f.suffix in shards.SUFFIXES)
             return cls._joined(sorted(files, key=natural_order), path)
         with reading(path, _EXPECTED):
             if path.suffix == ".npz" and not h5py.is_hdf5(path):
@@ -170,8 +171,7 @@ class ProbeLog:
         """Write it as a probe log, atomically."""
         from lava_reject.logs.writer import write_log
 
-        columns = {"labels": self.labels, "groups": self.groups, "input_ids": self.input_ids}
-        columns |= {"trained_on": self.trained_on, "file_names": self.file_names}
+        columns = self._columns | {"file_names": self.file_names}
         with write_log(
             path, self.spec, self.target, self.first_row, len(self), self.class_names
         ) as log:

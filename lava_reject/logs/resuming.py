@@ -17,8 +17,9 @@ import h5py
 import numpy as np
 
 from lava_reject.arrays import Array
-from lava_reject.files import DAMAGE, abandoned, atomic, partial_name
+from lava_reject.files import DAMAGE
 from lava_reject.parallel import spans
+from lava_reject.writing import abandoned, atomic, partial_name
 
 FORMAT_VERSION = 1
 SECONDS = 2.0

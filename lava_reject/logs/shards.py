@@ -10,6 +10,7 @@ from lava_reject.arrays import Array
 from lava_reject.errors import InputError
 
 SUFFIXES = (".h5", ".hdf5", ".npz")
+_GLANCE = 8
 
 
 class Joined:
@@ -42,9 +43,12 @@ def in_order(logs: Sequence[Any]) -> list[Any]:
         reason = logs[0].spec.mismatch(log.spec)
         if not reason and log.contents() != logs[0].contents():
             reason = f"it has {log.contents()}, not {logs[0].contents()}"
+        if not reason and log.spec.shift != logs[0].spec.shift:
+            reason = f"its copies are shifted by {log.spec.shift}, not {logs[0].spec.shift}"
         if reason:
             raise InputError(f"{log} cannot be a shard beside {logs[0]}: {reason}.")
     if len({log.first_row for log in logs}) == 1:
+        _check_starts(logs)
         return list(logs)
     ordered = sorted(logs, key=lambda log: log.first_row)
     for before, log in itertools.pairwise(ordered):
@@ -54,3 +58,13 @@ def in_order(logs: Sequence[Any]) -> list[Any]:
                 f"{log.first_row:,}. One is {'missing' if end < log.first_row else 'there twice'}."
             )
     return ordered
+
+
+def _check_starts(logs: Sequence[Any]) -> None:
+    """Logs of different data sets all start at row 0, but not with the same inputs."""
+    starts: dict[bytes, Any] = {}
+    for log in logs:
+        if log.input_ids is not None and len(np.unique(start := log.input_ids[:_GLANCE])) > 1:
+            other = starts.setdefault(start.tobytes(), log)
+            if other is not log:
+                raise InputError(f"{other} and {log} start with the same samples. Remove one.")

@@ -33,6 +33,11 @@ class TraceSpec:
     def pooled(self) -> bool:
         return self.neuron_classes is not None
 
+    @property
+    def shift(self) -> int | None:
+        """By how many pixels the copies were moved, if that is known."""
+        return self.setup.shift if self.setup else None
+
     def mismatch(self, other: "TraceSpec") -> str | None:
         """Why traces like `other` cannot be from this network, if they cannot."""
         if self.fingerprint and other.fingerprint and self.fingerprint != other.fingerprint:

@@ -11,10 +11,11 @@ import numpy as np
 
 from lava_reject.arrays import Array
 from lava_reject.errors import RunError
-from lava_reject.files import PathLike, keeping_finished
+from lava_reject.files import PathLike
 from lava_reject.logs.log import FORMAT_VERSION
 from lava_reject.logs.resuming import Bookmark, Checksum, Columns
 from lava_reject.logs.traces import Traces, TraceSpec
+from lava_reject.writing import keeping_finished
 
 _CHUNK_BYTES = 2**18
 

@@ -96,6 +96,7 @@ class DirectEncoder(_PixelEncoder):
 
     def encode_frames(self, frames: Array) -> Spikes:
         """Encode values of x that have a time axis of their own."""
+        frames = self.check_values(frames)
         return Spikes.from_frames(np.rint(frames * np.float32(self.gain)).astype(np.int16))
 
 

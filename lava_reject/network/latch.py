@@ -3,9 +3,8 @@
 import numpy as np
 
 from lava_reject.arrays import Array
+from lava_reject.data.lazy_frames import LazyFrames
 from lava_reject.errors import InputError
-from lava_reject.network.dog import DogEncoder
-from lava_reject.network.encoders import LatencyEncoder
 from lava_reject.network.network import Network
 from lava_reject.network.synapses import extremes
 
@@ -22,8 +21,7 @@ def inhibitions(network: Network, prepared: Array | None = None) -> dict[int, in
     """
     if not any(layer.neuron.fire_once for layer in network.layers):
         return {}
-    images = prepared is not None and prepared.ndim <= len(network.input_shape) + 1
-    single = images and isinstance(network.encoder, DogEncoder | LatencyEncoder)
+    single = prepared is not None and network.spikes_once and network.takes_as_images(prepared)
     total, signed = (1, False) if prepared is None or single else _most_input(network, prepared)
     found, lingering = {}, 0  # The last layer that can spike in a step without input.
     for number, layer in enumerate(network.layers):
@@ -56,7 +54,7 @@ def inhibitions(network: Network, prepared: Array | None = None) -> dict[int, in
 def _most_input(network: Network, inputs: Array) -> tuple[int, bool]:
     """The most that one input line brings in a sample, and whether any input is negative."""
     total, signed = 1, False
-    prepared = network.prepare(inputs)
+    prepared = inputs if isinstance(inputs, LazyFrames) else network.prepare(inputs)
     for row in range(len(prepared)):
         _, lines, values = network.encode(prepared[row : row + 1])
         graded = network.graded and len(values) > 0

@@ -31,12 +31,7 @@ def conv_matrix(
             f"the limit is {MAX_SYNAPSES:,}."
         )
     outputs, inputs, *kernel = weights.shape
-    down, across = (
-        np.arange(shape[axis + 1])[:, None] * stride[axis]
-        + np.arange(kernel[axis]) * dilation[axis]
-        - padding[axis]
-        for axis in (0, 1)
-    )
+    down, across = map(tap_places, shape[1:], kernel, stride, padding, dilation)
     inside = ((down >= 0) & (down < before[1]))[:, None, :, None]
     y, x, tap_y, tap_x = np.nonzero(inside & ((across >= 0) & (across < before[2]))[:, None])
     output, channel = np.arange(outputs)[:, None, None], np.arange(inputs)[:, None]
@@ -46,3 +41,8 @@ def conv_matrix(
     places = (np.broadcast_to(targets, sources.shape).ravel(), sources.ravel())
     size = (math.prod(shape), math.prod(before))
     return csr_matrix((weights[:, :, tap_y, tap_x].ravel(), places), size)
+
+
+def tap_places(outputs: int, taps: int, stride: int, padding: int, dilation: int) -> Array:
+    """Along one axis, the input that each output reads with each tap. Some lie in the padding."""
+    return np.arange(outputs)[:, None] * stride + np.arange(taps) * dilation - padding

@@ -186,10 +186,19 @@ class Network:
         image = self.encoder and _same_layout(sample, self.encoder.image_shape(self.input_shape))
         return sample[0] if _same_layout(sample[1:], self.input_shape) and not image else None
 
+    def takes_as_images(self, prepared: Array) -> bool:
+        """Whether these inputs go through the encoder, having no time axis."""
+        return self.encoder is not None and prepared.ndim <= len(self.input_shape) + 1
+
+    @property
+    def spikes_once(self) -> bool:
+        """Whether its encoder gives each input line one spike at most."""
+        return isinstance(self.encoder, DogEncoder | LatencyEncoder)
+
     def encode(self, prepared: Array) -> Spikes:
         """The input spikes for rows of what `prepare` returned."""
         rows = np.asarray(prepared)
-        if self.encoder is not None and rows.ndim <= len(self.input_shape) + 1:
+        if self.encoder is not None and self.takes_as_images(rows):
             return self.encoder.encode(rows, self.steps)
         if isinstance(self.encoder, DirectEncoder):
             return self.encoder.encode_frames(rows)

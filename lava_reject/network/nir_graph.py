@@ -1,9 +1,8 @@
-"""Reads NIR graphs (`.nir`), steps them by Euler's method, and quantises them."""
+"""Reads a NIR graph (`.nir`) as a chain of layers, and quantises them."""
 
 import math
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ import nir
 import numpy as np
 
 from lava_reject import hdf5
-from lava_reject.arrays import Array, check_each, integers, numbers
+from lava_reject.arrays import integers
 from lava_reject.choices import Setup
 from lava_reject.errors import InputError
 from lava_reject.files import reading
@@ -24,8 +23,9 @@ from lava_reject.network.imported import (
     named_encoder,
     naming,
 )
-from lava_reject.network.linear_maps import LinearMap, Sizes
+from lava_reject.network.linear_maps import LinearMap
 from lava_reject.network.network import MAX_NEURONS, Network
+from lava_reject.network.nir_nodes import linear_map, neuron_layer
 from lava_reject.network.quantise import quantise
 from lava_reject.network.real import RealLayer, RealNetwork
 from lava_reject.network.synapses import Shape
@@ -164,94 +164,17 @@ def _layers(chain: list[tuple[str, Any, Any]], shape: Shape, dt: float) -> Itera
     for name, node, loop in chain:
         with naming(f"Node {name!r} ({type(node).__name__})"):
             if isinstance(node, _NEURONS):
-                layer = _neurons(name, node, synapse or LinearMap.scaling(shape), loop, dt)
+                layer = neuron_layer(name, node, synapse or LinearMap.scaling(shape), loop, dt)
                 synapse, made = None, True
             else:
                 if not isinstance(node, nir.Input | nir.Output | nir.Flatten):
-                    linear = _linear(node, shape)
+                    linear = linear_map(node, shape)
                     synapse, shape = synapse.then(linear) if synapse else linear, linear.shape
                     if math.prod(shape) > MAX_NEURONS:
                         raise InputError(f"its output of {shape} is past the limit.")
                 continue
         yield layer
     if synapse is not None:  # Outputs with no neurons are summed over time.
-        yield _neurons(name, nir.I(np.ones(1)), synapse, None, dt)
+        yield neuron_layer(name, nir.I(np.ones(1)), synapse, None, dt)
     elif not made:
         raise InputError("it has no weights and no neurons.")
-
-
-def _real(node: Any, name: str, usual: float | None = None) -> Array:
-    value: Any = getattr(node, name) if usual is None else getattr(node, name, None)
-    return numbers(name, usual or 0 if value is None else value).astype(np.float64)
-
-
-def _sizes(value: Any, flat: int | None) -> Sizes:
-    sizes = integers("A size", value, 0, 2**15, np.int64).ravel().tolist()
-    return (sizes[0] if flat is None else flat, sizes[-1])
-
-
-def _linear(node: Any, shape: Shape) -> LinearMap:
-    if isinstance(node, nir.Linear | nir.Affine):
-        return LinearMap.dense(shape, _real(node, "weight"), _real(node, "bias", 0))
-    if isinstance(node, nir.Scale):
-        return LinearMap.scaling(shape, _each(_real(node, "scale"), shape))
-    if isinstance(node, nir.SumPool2d | nir.AvgPool2d):
-        size, stride, padding = (
-            _sizes(v, None) for v in (node.kernel_size, node.stride, node.padding)
-        )
-        weight = 1 / math.prod(size) if isinstance(node, nir.AvgPool2d) else 1.0
-        kernel = np.broadcast_to(weight, (shape[0], 1, *size))
-        return LinearMap.conv(shape, kernel, np.zeros(1), stride, padding, (1, 1))
-    if not isinstance(node, nir.Conv1d | nir.Conv2d):
-        raise InputError("this kind of node cannot be run.")
-    flat = 1 if isinstance(node, nir.Conv1d) else None
-    kernel = _real(node, "weight")[:, :, None] if flat else _real(node, "weight")
-    stride, dilation = _sizes(node.stride, flat), _sizes(node.dilation, flat)
-    padding = node.padding
-    if isinstance(padding, str):
-        padding = (np.array(kernel.shape[2:]) - 1) * dilation / 2 * (padding == "same")
-        if (padding % 1).any():
-            raise InputError("'same' padding of an even kernel is lopsided, and Lava's is not.")
-    padding = _sizes(padding, flat and 0)
-    return LinearMap.conv(shape, kernel, _real(node, "bias", 0), stride, padding, dilation)
-
-
-def _each(values: Array, shape: Shape) -> Array:
-    whole = values.size == math.prod(shape)
-    return values.reshape(shape) if whole else np.broadcast_to(values, shape)
-
-
-def _neurons(name: str, node: Any, synapse: LinearMap, loop: Any, dt: float) -> RealLayer:
-    """Potentials count from v_reset, where they start, in units of the threshold."""
-
-    def each(name: str, usual: float | None = None) -> Array:
-        return _each(_real(node, name, usual), synapse.shape)
-
-    def euler(tau: str, factor: str) -> tuple[Array, Array]:
-        """The share that decays in a step, and the gain on the input."""
-        if np.isinf(getattr(node, tau)).all():  # snnTorch's way to write no leak.
-            return np.zeros(synapse.shape), np.ones(synapse.shape)
-        check_each(tau, each(tau), each(tau) >= dt * (1 - 1e-5), f"at least the step dt, {dt:g} s")
-        return np.minimum(dt / each(tau), 1), dt / each(tau) * each(factor)
-
-    lost_u, gain_u = np.ones(synapse.shape), 1.0
-    if isinstance(node, nir.IF | nir.I):
-        lost_v, gain_v = np.zeros(synapse.shape), each("r")
-    else:
-        lost_v, gain_v = euler("tau" if hasattr(node, "tau") else "tau_mem", "r")
-    if hasattr(node, "tau_syn"):
-        lost_u, gain_u = euler("tau_syn", "w_in")  # type: ignore[assignment]
-    spiking, reset = hasattr(node, "v_threshold"), each("v_reset", 0)
-    height = each("v_threshold") - reset if spiking else np.ones(1)
-    check_each("v_threshold less v_reset", height, height > 0, "positive")
-    gain, recurrent = gain_u * gain_v / height, None
-    if loop is not None:
-        back = _linear(loop, synapse.shape)
-        if back.shape != synapse.shape:
-            raise InputError(f"its loop gives {back.shape}, but its shape is {synapse.shape}.")
-        synapse, recurrent = (
-            replace(synapse, bias=synapse.bias + back.bias),
-            back.times(gain).weights,
-        )
-    drift = lost_v * (each("v_leak", 0) - reset) / height
-    return RealLayer(name, synapse.times(gain), 1 - lost_u, 1 - lost_v, drift, spiking, recurrent)

@@ -8,7 +8,7 @@ import numpy as np
 
 from lava_reject.arrays import Array, check_integer, integers
 from lava_reject.errors import InputError
-from lava_reject.network.matrices import conv_matrix
+from lava_reject.network.matrices import conv_matrix, tap_places
 
 if TYPE_CHECKING:
     from scipy.sparse import spmatrix
@@ -224,7 +224,6 @@ def extremes(synapse: Synapse, shape: Shape) -> tuple[int, int]:
 
 def _taps_inside(conv: Conv, shape: Shape, axis: int) -> Array:
     """For each output along an axis, which taps read the image and not its padding."""
-    stride, padding, gap = (pair(size)[axis] for size in (conv.stride, conv.padding, conv.dilation))
-    outputs = np.arange(conv.output_shape(shape)[axis + 1])[:, None]
-    places = outputs * stride + np.arange(conv.weights.shape[axis + 2]) * gap - padding
+    sizes = (pair(size)[axis] for size in (conv.stride, conv.padding, conv.dilation))
+    places = tap_places(conv.output_shape(shape)[axis + 1], conv.weights.shape[axis + 2], *sizes)
     return ((places >= 0) & (places < shape[axis + 1])).astype(np.int64)

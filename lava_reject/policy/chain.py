@@ -1,5 +1,6 @@
 """A chain of command: what the first policy rejects goes to a second classifier."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -29,6 +30,10 @@ class Opinions(NamedTuple):
     def of(cls, decisions: Decisions) -> "Opinions":
         silent = decisions.reason == Reason.SILENT.value
         return cls(decisions.label, decisions.confidence, decisions.step, silent)
+
+    @classmethod
+    def join(cls, batches: Iterable[Decisions]) -> "Opinions":
+        return cls.of(Decisions.join([Decisions.empty(0), *batches]))
 
     def take(self, rows: Array) -> "Opinions":
         return Opinions(*(column[rows] for column in self))

@@ -68,6 +68,9 @@ class Policy:
             reason = "they have no features, which its score uses"
         if not reason and self.score.uses_copies and self.spec.copies != spec.copies:
             reason = "they have no shifted copies, which its score uses; record them with --shift"
+        shifts = self.spec.shift, spec.shift
+        if not reason and self.score.uses_copies and all(shifts) and shifts[0] != shifts[1]:
+            reason = f"their copies are shifted by {spec.shift}, not {self.spec.shift}"
         ranked = self.score.uses_ranks or (self.early is not None and self.early.ranked)
         if not reason and ranked and spec.ranks != self.spec.ranks:
             reason = f"they rank {spec.ranks} neurons a step, and its score needs {self.spec.ranks}"
@@ -81,14 +84,12 @@ class Policy:
         """Which samples need not wait beyond `step`, and their decisions. No later step is read."""
         if step == self.spec.steps - 1:
             return np.ones(len(traces), np.bool_), self.conclude(self._evidence(traces))
-        reason = np.zeros(len(traces), np.int8)
-        if self.early is not None:
-            confidence, hope = self.early.outlook(self._at_our_rest(traces), step)
-            answer_at, reject_under = self.early.bars
-            reason[hope < reject_under[step]] = Reason.UNSURE_EARLY.value
-            reason[confidence >= answer_at[step]] = Reason.CONFIDENT_EARLY.value
-        else:
-            confidence = np.zeros(len(traces))
+        if self.early is None:
+            return np.zeros(len(traces), np.bool_), Decisions.empty(0)
+        confidence, hope = self.early.outlook(self._at_our_rest(traces), step)
+        reason, (answer_at, reject_under) = np.zeros(len(traces), np.int8), self.early.bars
+        reason[hope < reject_under[step]] = Reason.UNSURE_EARLY.value
+        reason[confidence >= answer_at[step]] = Reason.CONFIDENT_EARLY.value
         decided = reason != 0
         label = traces.leading(step)[decided]
         return decided, Decisions(

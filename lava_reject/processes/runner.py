@@ -105,7 +105,7 @@ def _start(
 
         return Graph(simulator.network, inputs, policy, target, watched)
 
-    return supervised(build, timeout, target.host.wait * (target.runs == "chip"), end)
+    return supervised(build, timeout, target.start_up, end)
 
 
 def _load_kernels(simulator: Simulator, inputs: Array, policy: Policy | None) -> None:

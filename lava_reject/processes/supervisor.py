@@ -19,6 +19,8 @@ from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection, wait
 from typing import Any, NoReturn
 
+import psutil
+
 from lava_reject.errors import LavaRejectError, RunError
 
 _HEARTBEAT = 0.1
@@ -85,12 +87,9 @@ def _batches(pipe: Connection, timeout: float, start_up: float, end: float) -> I
 def _end(pipe: Connection, pid: int) -> None:
     """Let the supervisor clean up, then kill whatever is left of its process group."""
     pipe.close()
-    deadline = time.monotonic() + _GRACE
     try:
-        while time.monotonic() < deadline:
-            if os.waitpid(pid, os.WNOHANG)[0]:
-                break
-            time.sleep(0.002)
+        with contextlib.suppress(psutil.TimeoutExpired, psutil.NoSuchProcess):
+            psutil.Process(pid).wait(_GRACE)
     finally:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(pid, signal.SIGKILL)

@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from lava_reject.arrays import Array
-from lava_reject.files import PathLike, atomic
+from lava_reject.files import PathLike
 from lava_reject.report.tables import Table
+from lava_reject.writing import atomic
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,11 @@ class Settings:
         if self.metric not in METRICS:
             raise InputError(f"metric must be one of {', '.join(METRICS)}; got {self.metric!r}.")
 
+    def check_for(self, score: str) -> None:
+        """Refuse what would do nothing for the one score that is fitted."""
+        if self.homogeneity and score != "knn":
+            raise InputError(f"homogeneity applies only to the score knn, not to {score}.")
+
 
 class Score(ABC):
     """Turns traces into confidences; higher is always safer. Subclasses are frozen dataclasses.

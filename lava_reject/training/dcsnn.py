@@ -13,7 +13,7 @@ from lava_reject.network.neuron import MAX_THRESHOLD
 from lava_reject.parallel import in_threads, spans
 from lava_reject.training import rstdp, stdp
 from lava_reject.training.checkpoint import Checkpoint, Checkpoints
-from lava_reject.training.recipe import Hidden, Readout, Recipe
+from lava_reject.training.recipe import Hidden, Readout, Recipe, validation_split
 
 _UNIT = 254  # A weight of 1.0 as an integer.
 
@@ -32,9 +32,7 @@ class Trainer:
             blank.append(np.zeros((section.features, inputs, section.kernel, section.kernel)))
             inputs = section.features
         self._below(blank)  # Shapes that do not fit are refused now, not after hours.
-        rows = np.random.default_rng(seed).permutation(len(images))
-        held = max(1, round(len(rows) * recipe.validation))
-        self.training, self.validation = rows[:-held], np.sort(rows[-held:])
+        self.training, self.validation = validation_split(recipe, len(images), seed)
         each = recipe.readout.features_per_class
         self._classes = np.arange((labels.max() + 1) * each) // each
 

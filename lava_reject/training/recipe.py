@@ -3,8 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field, field_validator
 
+from lava_reject.arrays import Array
+from lava_reject.choices import EncoderName
 from lava_reject.errors import InputError
 from lava_reject.files import PathLike
 from lava_reject.network.folder import SHIPPED
@@ -111,7 +114,7 @@ class VggRecipe(Descent):
     # The loss gains this times each layer's mean squared positive input in a step. A neuron spikes
     # once a step at most, which the rule's one slope does not see.
     restraint: Annotated[float, Field(ge=0)] = 0.0
-    encoder: Literal["rate", "latency", "direct", "direct-signed"] = "rate"  # For images.
+    encoder: EncoderName = "rate"  # For images.
     loss: Literal["squared", "cross-entropy"] = "squared"
 
 
@@ -153,3 +156,10 @@ def load_recipe(source: AnyRecipe | PathLike, **changes: object) -> AnyRecipe:
                 f"model must be one of {', '.join(_MODELS)}; got {table.get('model')}."
             )
         return validated(_MODELS[table["model"]], table | changes)
+
+
+def validation_split(recipe: AnyRecipe | Descent, samples: int, seed: int) -> tuple[Array, Array]:
+    """The rows that train, shuffled; and those that pick the epoch. Neither is empty."""
+    order = np.random.default_rng(seed).permutation(samples)
+    held = min(max(1, round(samples * recipe.validation)), samples - 1)
+    return order[:-held], np.sort(order[-held:])
