@@ -11,7 +11,7 @@ from worlds import KINDS, ChainWorld, World, contest, sgr
 
 from lava_reject.parallel import in_processes
 
-DRAWS, ROWS, RISK = 1000, 4000, 0.05
+DRAWS, EARLY_DRAWS, ROWS, RISK = 1000, 300, 4000, 0.05
 
 
 def mapie(accepted, errors, risk, confidence):
@@ -28,7 +28,9 @@ def trials(world, early_exit):
         policies = contest(world.draw(ROWS, seed), [sgr, mapie], early_exit, seed, RISK)
         return [world.truth(policy) for policy in policies]
 
-    return np.transpose(list(in_processes(trial, range(DRAWS))), (2, 1, 0))
+    return np.transpose(
+        list(in_processes(trial, range(EARLY_DRAWS if early_exit else DRAWS))), (2, 1, 0)
+    )
 
 
 def main():
@@ -38,7 +40,7 @@ def main():
     for early_exit, kind in itertools.product((False, True), KINDS):
         coverage, risk, steps = trials(World.of(kind), early_exit)
         shares = " | ".join(f"{share:.1%}" for share in coverage.mean(axis=1))
-        cells = f"{(risk[0] > RISK).sum()} | {shares} | {steps[0].mean():.2f}"
+        cells = f"{(risk[0] > RISK).sum()} of {len(risk[0]):,} | {shares} | {steps[0].mean():.2f}"
         print(f"| {kind} | {'yes' if early_exit else 'no'} | {cells} |", flush=True)
     world = ChainWorld.of()
     outcomes = np.array(list(in_processes(lambda seed: world.trial(ROWS, seed), range(DRAWS))))

@@ -76,8 +76,11 @@ def test_the_guarantee_holds_and_answers_more_than_sgr(kind, early_exit, draws):
 
 
 def test_the_certificate_counts_exactly_the_rows_that_the_policy_accepts():
-    log = World.of("tied").draw(4000, 0)
-    for early_exit in (False, True):
+    short, long = (
+        World.of("tied").draw(4000, 0),
+        lr.ProbeLog.from_arrays(*walk(4000, 150, drift=0.2)),
+    )
+    for log, early_exit in ((short, False), (short, True), (long, True)):
         result = lr.calibrate(log, risk=0.05, early_exit=early_exit)
         proof = result.policy.certificate
         assert proof.rows == result.checking_rows == 4000 - result.fitting_rows

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.special import bdtrik
+from scipy.special import bdtrik, expit
 
 from lava_reject.arrays import Array
 from lava_reject.calibration.rules import ANSWER_ALL, Thresholds
@@ -16,10 +16,12 @@ from lava_reject.policy import Policy
 from lava_reject.policy.early import EarlyExit
 from lava_reject.scores import Evidence
 from lava_reject.scores.logistic import fit_log_odds, log_odds
+from lava_reject.scores.trajectory import column_names
 
 _Rule = tuple[float, float, float, float]  # `EarlyExit`'s last four fields.
 _RULES = 300
-_MOST_STEP_ROWS = 2**21  # Rows times steps that the plan holds in memory.
+_MOST_LOOKS = 64
+_MOST_VALUES = 2**25  # Of all prefixes, which the plan holds in memory.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +40,15 @@ class StoppingRules:
         ranking, labels = self.base.score.ranking(evidence), evidence.labels
         totals, start = np.zeros((len(self.rules), 2), np.int64), 0
         policies = [self.policy(rule) for rule in range(len(self.rules))]
+        looks = _looks(evidence.spec.steps)
+        bars = [[bar[looks[:-1]] for bar in one.early.bars] for one in policies if one.early]
         for chunk in evidence.chunks():
             rows = slice(start, start := start + len(chunk))
-            steps = range(len(self.early.safety))
-            safety, hope = np.stack([self.early.outlook(chunk, step) for step in steps], axis=-1)
-            wrong = chunk.leading(slice(None)) != labels[rows, None]
-            for total, policy in zip(totals, policies, strict=True):
-                assert policy.early is not None
-                step, answered = _stop(safety, hope, *policy.early.bars)
+            outlooks = [self.early.outlook(chunk, step) for step in looks[:-1]]
+            safety, hope = np.stack(outlooks, axis=-1)
+            wrong = chunk.leading(slice(None))[:, looks] != labels[rows, None]
+            for total, policy, (high, low) in zip(totals, policies, bars, strict=True):
+                step, answered = _stop(safety, hope, high, low)
                 answered |= (step == wrong.shape[1] - 1) & (ranking[rows] >= policy.threshold)
                 total += answered.sum(), wrong[answered, step[answered]].sum()
         return totals[:, 0], totals[:, 1]
@@ -69,11 +72,12 @@ def plan_stopping(
     The search flatters the rule that it picks, so each loss counts one standard error higher. The
     sequence then moves all three of that rule's thresholds together, to either side.
     """
-    steps = evidence.spec.steps
-    evidence = evidence.take(
-        np.arange(0, len(evidence), -(-len(evidence) * steps // _MOST_STEP_ROWS))
-    )
-    prefixes, wrong = _prefixes(evidence)
+    spec, looks = evidence.spec, _looks(evidence.spec.steps)
+    steps, columns = len(looks), len(column_names(spec)) + spec.classes
+    every = -(-len(evidence) * steps * columns // _MOST_VALUES)
+    evidence = evidence.take(np.arange(0, len(evidence), every))
+    prefixes, leaders = _prefixes(evidence, looks)
+    wrong = leaders != evidence.labels[:, None]
     usable = ~np.isnan(prefixes[:, :, 0])
     ranking = base.score.ranking(evidence)
 
@@ -84,20 +88,25 @@ def plan_stopping(
         return models, np.column_stack([log_odds(prefixes[:, t], models[t]) for t in range(steps)])
 
     safety_models, safety = fit(~wrong)
-    ledger = _Ledger(ranking, wrong, certifying, risk, confidence)
-    full, threshold = ledger.best(
-        np.full(len(ranking), steps - 1), np.zeros(len(ranking), np.bool_)
-    )
+    # Counting the few errors would reward a rule for its luck, so count their chances instead.
+    chances = _chances(ranking, safety[:, -1], wrong[:, -1])
+    expected = np.where(leaders == leaders[:, -1:], chances[:, None], wrong)
+    ledger = _Ledger(ranking, expected, certifying, risk, confidence)
+    ledger.reach(_Ledger(ranking, wrong, certifying, risk, confidence).at_full_length()[0])
+    full, threshold = ledger.at_full_length()
     hope_models, hope = fit(np.repeat((ranking >= threshold)[:, None], steps, axis=1))
+
+    models = np.full((2, spec.steps - 1, columns + 1), np.nan)
+    models[:, looks[:-1]] = safety_models[:-1], hope_models[:-1]
 
     @cache
     def cost(rule: _Rule) -> float:
         """Its mean steps; infinite if it loses too much."""
-        bars = EarlyExit(safety_models[:-1], hope_models[:-1], False, *rule).bars
-        step, answered = _stop(safety[:, :-1], hope[:, :-1], *bars)
+        high, low = EarlyExit(models[0], models[1], False, *rule).bars
+        step, answered = _stop(safety[:, :-1], hope[:, :-1], high[looks[:-1]], low[looks[:-1]])
         coverage, last = ledger.best(step, answered)
         loss = full - coverage + ledger.doubt(step, answered, last, threshold)
-        return step.mean() if coverage > 0 and loss <= max_loss else np.inf
+        return looks[step].mean() if coverage > 0 and loss <= max_loss else np.inf
 
     answer_at, reject_under, caution, patience = _search(cost, -np.log(risk))
     thresholds = Thresholds.plan(base, evidence, _RULES).thresholds
@@ -109,8 +118,23 @@ def plan_stopping(
 
     shift = strictness(thresholds) - strictness(threshold)
     rules = np.column_stack([answer_at + shift, reject_under + shift.clip(max=0), thresholds])
-    models = safety_models[:-1], hope_models[:-1], evidence.spec.pooled
-    return StoppingRules(base, EarlyExit(*models, caution=caution, patience=patience), rules)
+    early = EarlyExit(models[0], models[1], spec.pooled, caution=caution, patience=patience)
+    return StoppingRules(base, early, rules)
+
+
+def _looks(steps: int) -> Array:
+    """The steps at which to decide: in a long trace, ever further apart."""
+    if steps <= _MOST_LOOKS:
+        return np.arange(steps)
+    return np.unique(np.rint(np.geomspace(1, steps, _MOST_LOOKS)).astype(np.int64)) - 1
+
+
+def _chances(ranking: Array, safety: Array, wrong: Array) -> Array:
+    """That each row's last label is wrong, from all that is known by then."""
+    known = np.column_stack([ranking, safety])
+    heard, chances = np.isfinite(known).all(axis=1), wrong.astype(np.float64)
+    chances[heard] = expit(log_odds(known[heard], fit_log_odds(known[heard], wrong[heard])))
+    return chances
 
 
 def _search(cost: Callable[[_Rule], float], odds: float) -> _Rule:
@@ -128,14 +152,14 @@ def _search(cost: Callable[[_Rule], float], odds: float) -> _Rule:
     return best
 
 
-def _prefixes(evidence: Evidence) -> tuple[Array, Array]:
-    """Each row's trajectory at each step, NaN while at rest; and whether its leader is wrong."""
+def _prefixes(evidence: Evidence, looks: Array) -> tuple[Array, Array]:
+    """Each row's trajectory at each look, NaN while at rest; and its leading class."""
     spec, parts, leaders = evidence.spec, [], []
     for chunk in evidence.chunks():
-        rows = [EarlyExit.describe(chunk, step, spec.pooled) for step in range(spec.steps)]
+        rows = [EarlyExit.describe(chunk, step, spec.pooled) for step in looks]
         parts.append(np.stack(rows, axis=1))
-        leaders.append(chunk.leading(slice(None)))
-    return np.concatenate(parts), np.concatenate(leaders) != evidence.labels[:, None]
+        leaders.append(chunk.leading(slice(None))[:, looks])
+    return np.concatenate(parts), np.concatenate(leaders)
 
 
 class _Ledger:
@@ -149,6 +173,16 @@ class _Ledger:
         self._risk, rows = risk, len(ranking)
         answers = np.maximum(np.arange(rows + 1) * certifying / rows, 1)
         self._allowed = np.nan_to_num(bdtrik(1 - confidence, answers, risk)) * rows / certifying
+
+    def at_full_length(self) -> tuple[float, float]:
+        rows, steps = self._wrong.shape
+        return self.best(np.full(rows, steps - 1), np.zeros(rows, np.bool_))
+
+    def reach(self, coverage: float) -> None:
+        """Allow more errors, if a rule of full length needs them for a `coverage`."""
+        if count := round(coverage * len(self._wrong)):
+            needed = self._wrong[:count, -1].sum() + 1e-9
+            self._allowed = self._allowed * max(1, needed / max(self._allowed[count], 1e-9))
 
     def best(self, step: Array, answered: Array) -> tuple[float, float]:
         """The coverage and last threshold, given where rows stop and which were answered early."""

@@ -21,6 +21,8 @@ class EarlyExit:
 
     Early on, one more step tells much, so both bars start further out: by `caution` and `patience`
     times 1 / sqrt(steps taken), less its value at the end.
+
+    A step whose models are NaN is passed over.
     """
 
     safety: Array  # (steps - 1, columns + 1)
@@ -37,6 +39,11 @@ class EarlyExit:
         youth = np.arange(1, len(self.safety) + 2) ** -0.5
         youth = youth[:-1] - youth[-1]
         return self.answer_at + self.caution * youth, self.reject_under - self.patience * youth
+
+    @cached_property
+    def looks(self) -> Array:
+        """For each step but the last, whether it has models."""
+        return ~np.isnan(self.safety[:, -1])
 
     @staticmethod
     def describe(traces: Traces, step: int, ranked: bool) -> Array:

@@ -78,7 +78,7 @@ class Policy:
             raise InputError(f"The policy was not made for these traces: {reason}.")
 
     def can_decide_at(self, step: int) -> bool:
-        return self.early is not None or step == self.spec.steps - 1
+        return step == self.spec.steps - 1 or bool(self.early and self.early.looks[step])
 
     def decide_at(self, traces: Traces, step: int) -> tuple[Array, Decisions]:
         """Which samples need not wait beyond `step`, and their decisions. No later step is read."""
@@ -143,7 +143,7 @@ class Policy:
                 advance(waiting, step)
             if step == last:
                 decisions.put(waiting, self.decide_at(traces[waiting], step)[1])
-            elif self.early is not None:
+            elif self.can_decide_at(step):
                 # Copying out the waiting rows would cost more than it saves.
                 decided, made = self.decide_at(traces, step)
                 now = decided[waiting]
@@ -180,6 +180,7 @@ class Policy:
             copies=np.zeros((1, spec.copies, 3), np.float32),
         )
         for step in range(spec.steps - 1)[-1:]:
+            self.can_decide_at(step)
             self.decide_at(traces, step)
         self.decide_at(traces, spec.steps - 1)
         Monitor(self.watch).observe(self.assess(traces)[1])

@@ -10,6 +10,7 @@ from lava_reject.arrays import Array
 from lava_reject.errors import InputError
 from lava_reject.jit import kernel
 from lava_reject.logs import ProbeLog, Traces
+from lava_reject.parallel import spans
 from lava_reject.scores.base import Settings
 from lava_reject.scores.evidence import Evidence
 from lava_reject.scores.neighbours import opinion
@@ -125,12 +126,13 @@ def _build(source: Evidence, features: bool, separate: bool, settings: Settings)
     )
     rows = some(_MOST_TRAINING)
     coder = Coder.fit(points[rows], labels[rows], settings.metric, settings.dimensions)
+    codes = np.concatenate([coder(points[span]) for span in spans(len(points), _SAMPLE)])
     exact = settings.metric != "adapted" or settings.homogeneity is not None
     reference = Reference(
         reads_features=features,
         projection=projection,
         coder=coder,
-        index=Index.of(coder(points), settings.metric == "chebyshev", exact, settings.seed),
+        index=Index.of(codes, settings.metric == "chebyshev", exact, settings.seed),
         labels=labels.astype(np.int32),
         neighbours=max(_NEIGHBOURS, settings.homogeneity or 0),
         ids=None if log.input_ids is None else log.input_ids[source.rows],
