@@ -4,6 +4,8 @@
 BIN := .venv/bin
 # These two variables slow NumPy down where they are set, which would flatter us.
 TIMED := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
+# Tests run a process on each core, and start many more, which should not compile or fight.
+TESTED := env -u PYTHONDONTWRITEBYTECODE OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 FOLDER = $(or $(DATA),$(error Set DATA to the folder that docs/results.md describes))
 
 setup: .venv/dev
@@ -22,10 +24,10 @@ demo: .venv/ready
 	@$(BIN)/lava-reject demo
 
 test: .venv/dev
-	$(BIN)/pytest --numprocesses auto --dist worksteal
+	$(TESTED) $(BIN)/pytest --numprocesses auto --dist worksteal
 
 test-newest: .venv/ready
-	scripts/test-newest.sh
+	$(TESTED) scripts/test-newest.sh
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -68,7 +68,7 @@ def load(
 
 def _fits(value: Any, hint: Any) -> bool:
     """Whether a stored value is of a field's type. One kind of number will do for another."""
-    kind, inner = get_origin(hint) or hint, get_args(hint)
+    kind, inner = np.ndarray if hint == Array else get_origin(hint) or hint, get_args(hint)
     if kind in (Union, UnionType):
         return any(_fits(value, option) for option in inner)
     if kind is tuple:

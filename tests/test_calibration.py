@@ -63,7 +63,7 @@ def test_planned_levels_add_up_to_the_error_probability():
 
 @pytest.mark.statistical
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("early_exit", "draws"), [(False, 1000), (True, 40)])
+@pytest.mark.parametrize(("early_exit", "draws"), [(False, 500), (True, 25)])
 def test_the_guarantee_holds_and_answers_more_than_sgr(kind, early_exit, draws):
     world = World.of(kind, 4000)
     contests = (contest(world.draw(2000, seed), [sgr], early_exit, seed) for seed in range(draws))

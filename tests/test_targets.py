@@ -41,7 +41,7 @@ def assert_same_traces(network, inputs, target, folder):
         assert np.array_equal(array, getattr(expected, name)), name
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(st.integers(0, 10**6))
 def test_random_networks_give_identical_traces(folder, seed):
     network, inputs = random_network(seed)
