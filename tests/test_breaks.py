@@ -89,6 +89,13 @@ def test_record_harms_nothing_and_resumes(given, tmp_path, fault):
     assert list(tmp_path.iterdir()) == [result.log]
 
 
+def test_record_resumes_while_the_partial_log_is_open(given, tmp_path):
+    place = "lava_reject.logs.writer:LogWriter._store"
+    strike("ctrl-c", place, 5, f"record {given} {given}/data.npz -o out.h5", tmp_path)
+    partial = lr.ProbeLog.open(tmp_path / "out.partial.h5")
+    assert lr.record(given, given / "data.npz", tmp_path / "out.h5").resumed == len(partial) == 4096
+
+
 @pytest.mark.parametrize("change", ["inputs", "options", "damage"])
 def test_only_sound_rows_of_the_same_run_are_resumed(given, tmp_path, monkeypatch, change):
     network, data = toy_task(9000)

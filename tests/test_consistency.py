@@ -35,7 +35,7 @@ def test_copies_are_what_shifted_inputs_give(dcsnn, digits, tmp_path):
             last = moved.potentials[row, -1]
             distance = cosine(moved.features[row] * 1.0, traces.features[row] * 1.0)
             expected = last.argmax() == label, last[label] - np.delete(last, label).max(), distance
-            assert traces.copies[row, number] == pytest.approx(expected, abs=1e-6)
+            assert traces.copies[row, number] == pytest.approx(np.array(expected), abs=1e-6)
 
 
 @pytest.mark.statistical

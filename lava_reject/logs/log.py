@@ -4,7 +4,7 @@ import json
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -85,11 +85,11 @@ class ProbeLog:
         if path.is_dir():
             files = (f for f in path.glob("[!.]*") if f.suffix in shards.SUFFIXES)
             return cls._joined(sorted(files, key=natural_order), path)
-        with reading(path, _EXPECTED):
+        with reading(path, _EXPECTED), ExitStack() as unless_sound:
             if path.suffix == ".npz" and not h5py.is_hdf5(path):
                 with open_npz(path) as entries:
                     return cls(in_our_order(entries), {}, path)
-            file = h5py.File(path, "r")
+            file = unless_sound.enter_context(h5py.File(path, "r"))
             check_contents(file)
             check_version(file.attrs.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
             if file.attrs.get("unfinished"):
@@ -99,6 +99,7 @@ class ProbeLog:
                 warnings.warn(
                     f"{path} has only the first {len(log):,} of {planned:,} samples.", stacklevel=2
                 )
+            unless_sound.pop_all()
             return log
 
     @classmethod

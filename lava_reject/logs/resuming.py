@@ -80,7 +80,7 @@ class Bookmark:
         if self._old is None:
             return
         sound = 0
-        with suppress(*DAMAGE), h5py.File(self._old, "r", locking=False) as file:
+        with suppress(*DAMAGE), h5py.File(self._old, "r") as file:
             checksum, start = Checksum(), 0
             for rows, expected in note["marks"]:
                 for span, columns in _batches(file, start, rows):
@@ -93,7 +93,7 @@ class Bookmark:
         if not sound:
             self._old = None
             return
-        with h5py.File(self._old, "r", locking=False) as file:
+        with h5py.File(self._old, "r") as file:
             yield from (columns for _, columns in _batches(file, 0, sound))
 
     def finish(self) -> None:
