@@ -13,7 +13,7 @@ import numpy as np
 
 import lava_reject as lr
 
-SHUFFLES = 20
+SHUFFLES, SEEDS = 20, 10
 
 
 def ranking(logs):
@@ -25,6 +25,20 @@ def ranking(logs):
     best = (min(r.aurc for name, r in s.items() if name != "auto") for s in results.values())
     ratios = (f"{s['auto'].aurc / b:.2f}" for s, b in zip(results.values(), best, strict=True))
     print(f"| `auto` over the best | {' | '.join(ratios)} |\n")
+
+
+def over_seeds(data, reference, folder):
+    """AURC hangs on a few confident errors, which the rate code's seed moves."""
+    network, digits, areas = data / "networks/mnist-slayer.net", f"{data}/mnist:test", []
+    for seed in range(SEEDS):
+        log = lr.record(network, digits, folder / "seed.h5", readout="integrator", seed=seed).log
+        scores = lr.compare(log, scores="softmax-scaled,auto", reference=reference).scores
+        areas.append([1000 * one.aurc for one in scores.values()])
+    (softmax, auto), ratios = np.mean(areas, axis=0), np.divide(*np.transpose(areas))
+    print(
+        f"Over {SEEDS} seeds of `mnist-slayer.net`: {softmax:.3f} and {auto:.3f}, or "
+        f"{softmax / auto:.2f}x; single seeds give {ratios.min():.2f}x to {ratios.max():.2f}x.\n"
+    )
 
 
 def certified(title, log, **options):
@@ -83,6 +97,7 @@ def main(data):
             log = lr.ProbeLog.from_arrays(potentials, labels)
             logs[f"{path.name.split('_')[0]} outputs"] = log, None
         ranking(logs)
+        over_seeds(Path(data), networks["`mnist-slayer.net`, integrator"][1], Path(name))
         print(
             "| Network | Policy | Coverage | Risk | Steps | Operations saved |\n" + "|---" * 6 + "|"
         )

@@ -16,12 +16,11 @@ from lava_reject.policy import Policy
 from lava_reject.policy.early import EarlyExit
 from lava_reject.scores import Evidence
 from lava_reject.scores.logistic import fit_log_odds, log_odds
-from lava_reject.scores.trajectory import column_names
+from lava_reject.scores.prefixes import as_many_as_fit, prefixes
 
 _Rule = tuple[float, float, float, float]  # `EarlyExit`'s last four fields.
 _RULES = 300
 _MOST_LOOKS = 64
-_MOST_VALUES = 2**25  # Of all prefixes, which the plan holds in memory.
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,19 +72,26 @@ def plan_stopping(
     sequence then moves all three of that rule's thresholds together, to either side.
     """
     spec, looks = evidence.spec, _looks(evidence.spec.steps)
-    steps, columns = len(looks), len(column_names(spec)) + spec.classes
-    every = -(-len(evidence) * steps * columns // _MOST_VALUES)
-    evidence = evidence.take(np.arange(0, len(evidence), every))
-    prefixes, leaders = _prefixes(evidence, looks)
+    steps, evidence = len(looks), as_many_as_fit(evidence, len(looks))
+    precedent = evidence.precedent
+    priors = precedent.priors(looks.tolist()) if precedent else []
+    hunch = precedent.hunch(looks.tolist()) if precedent else None
+    described, leaders = prefixes(evidence, looks.tolist(), hunch)
     wrong = leaders != evidence.labels[:, None]
-    usable = ~np.isnan(prefixes[:, :, 0])
+    usable = ~np.isnan(described[:, :, 0])
     ranking = base.score.ranking(evidence)
 
     def fit(happened: Array) -> tuple[Array, Array]:
         """A model for each step, and its log-odds."""
-        each = zip(prefixes.swapaxes(0, 1), happened.T, usable.T, strict=True)
-        models = np.array([fit_log_odds(rows[use], marks[use]) for rows, marks, use in each])
-        return models, np.column_stack([log_odds(prefixes[:, t], models[t]) for t in range(steps)])
+        models = np.array(
+            [
+                fit_log_odds(
+                    described[use, t], happened[use, t], prior=priors[t] if priors else None
+                )
+                for t, use in enumerate(usable.T)
+            ]
+        )
+        return models, np.column_stack([log_odds(described[:, t], models[t]) for t in range(steps)])
 
     safety_models, safety = fit(~wrong)
     # Counting the few errors would reward a rule for its luck, so count their chances instead.
@@ -96,7 +102,7 @@ def plan_stopping(
     full, threshold = ledger.at_full_length()
     hope_models, hope = fit(np.repeat((ranking >= threshold)[:, None], steps, axis=1))
 
-    models = np.full((2, spec.steps - 1, columns + 1), np.nan)
+    models = np.full((2, spec.steps - 1, safety_models.shape[1]), np.nan)
     models[:, looks[:-1]] = safety_models[:-1], hope_models[:-1]
 
     @cache
@@ -109,17 +115,23 @@ def plan_stopping(
         return looks[step].mean() if coverage > 0 and loss <= max_loss else np.inf
 
     answer_at, reject_under, caution, patience = _search(cost, -np.log(risk))
+    early = EarlyExit(models[0], models[1], spec.pooled, 0.0, 0.0, caution, patience, hunch)
     thresholds = Thresholds.plan(base, evidence, _RULES).thresholds
     ordered, scale = np.sort(ranking), np.sort(np.nan_to_num(safety[:, -1]))
+    # Each threshold rejects some more rows than the planned one. The bar on safety moves past as
+    # many rows, and the bar on hope past the share of them that is usually rejected early.
+    under, planned = ordered.searchsorted(thresholds), ordered.searchsorted(threshold)
+    shift = scale.take(under, mode="clip") - scale.take(planned, mode="clip")
+    lowest = np.fmin.reduce(hope[:, :-1] - early.bars[1][looks[:-1]], axis=1, initial=np.inf)
+    share = ((lowest < reject_under) & (ranking < threshold)).sum() / max(planned, 1)
+    hopeless = _moved_bars(lowest, reject_under, share * (under - planned))
+    return StoppingRules(base, early, np.column_stack([answer_at + shift, hopeless, thresholds]))
 
-    def strictness(values: Array | float) -> Array:
-        """A threshold on the score as log-odds, by way of the share of rows under it."""
-        return scale[ordered.searchsorted(values).clip(max=len(scale) - 1)]
 
-    shift = strictness(thresholds) - strictness(threshold)
-    rules = np.column_stack([answer_at + shift, reject_under + shift.clip(max=0), thresholds])
-    early = EarlyExit(models[0], models[1], spec.pooled, caution=caution, patience=patience)
-    return StoppingRules(base, early, rules)
+def _moved_bars(values: Array, bar: float, more: Array) -> Array:
+    """Bars that have so many `more` of the values under them than `bar` has."""
+    bars = np.r_[-np.inf, np.sort(values[np.isfinite(values)])[1:] - 1e-9]  # Clear of ties.
+    return bars[((values < bar).sum() + more).astype(np.int64).clip(0, len(bars) - 1)]
 
 
 def _looks(steps: int) -> Array:
@@ -150,16 +162,6 @@ def _search(cost: Callable[[_Rule], float], odds: float) -> _Rule:
         while (moved := min(map(tuple, (moves + best).tolist()), key=cost)) != best:
             best = moved
     return best
-
-
-def _prefixes(evidence: Evidence, looks: Array) -> tuple[Array, Array]:
-    """Each row's trajectory at each look, NaN while at rest; and its leading class."""
-    spec, parts, leaders = evidence.spec, [], []
-    for chunk in evidence.chunks():
-        rows = [EarlyExit.describe(chunk, step, spec.pooled) for step in looks]
-        parts.append(np.stack(rows, axis=1))
-        leaders.append(chunk.leading(slice(None))[:, looks])
-    return np.concatenate(parts), np.concatenate(leaders)
 
 
 class _Ledger:

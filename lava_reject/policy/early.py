@@ -7,13 +7,14 @@ import numpy as np
 
 from lava_reject.arrays import Array
 from lava_reject.logs import Traces
+from lava_reject.scores.hunch import Hunch
 from lava_reject.scores.logistic import log_odds
-from lava_reject.scores.trajectory import Trajectory
+from lava_reject.scores.prefixes import describe
 
 
 @dataclass(frozen=True, eq=False)
 class EarlyExit:
-    """Two logistic models for each step but the last, on its `Trajectory` and leading class.
+    """Two logistic models for each step but the last, on what `describe` makes of it.
 
     *Safety* is the log-odds that the leading class is right, and *hope* the log-odds that waiting
     would end in an answer. A sample is answered once safety reaches `answer_at`, or else rejected
@@ -32,6 +33,7 @@ class EarlyExit:
     reject_under: float = -np.inf
     caution: float = 0.0
     patience: float = 0.0
+    hunch: Hunch | None = None
 
     @cached_property
     def bars(self) -> tuple[Array, Array]:
@@ -45,17 +47,7 @@ class EarlyExit:
         """For each step but the last, whether it has models."""
         return ~np.isnan(self.safety[:, -1])
 
-    @staticmethod
-    def describe(traces: Traces, step: int, ranked: bool) -> Array:
-        """What the models read. It is NaN for a sample that must wait."""
-        leader = traces.leading(step)
-        rows = np.hstack(
-            [Trajectory(step, ranked)(traces), leader[:, None] == np.arange(traces.spec.classes)]
-        )
-        rows[traces.at_rest(step)] = np.nan
-        return rows
-
     def outlook(self, traces: Traces, step: int) -> tuple[Array, Array]:
         """Safety and hope at `step`; NaN, which passes no threshold, for one that must wait."""
-        rows = self.describe(traces, step, self.ranked)
+        rows = describe(traces, step, self.ranked, self.hunch)
         return log_odds(rows, self.safety[step]), log_odds(rows, self.hope[step])

@@ -18,6 +18,7 @@ from lava_reject.policy.watch import Monitor, Watch
 from lava_reject.risk.certificate import Certificate
 from lava_reject.scores import Evidence, Score
 from lava_reject.scores.evidence import predicted
+from lava_reject.scores.hunch import Hunch
 from lava_reject.scores.registry import STORED_CLASSES
 
 FORMAT_VERSION = 2
@@ -190,4 +191,14 @@ class Policy:
             raise ValueError("its operations are not one for each step")
 
 
-CLASSES = (Policy, EarlyExit, Watch, Certificate, TraceSpec, Setup, Identity, *STORED_CLASSES)
+CLASSES = (
+    Policy,
+    EarlyExit,
+    Hunch,
+    Watch,
+    Certificate,
+    TraceSpec,
+    Setup,
+    Identity,
+    *STORED_CLASSES,
+)

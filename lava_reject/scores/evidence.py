@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from copy import copy
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from lava_reject.arrays import Array
 from lava_reject.cluster import Mapper
 from lava_reject.logs import ProbeLog, Traces
 from lava_reject.parallel import in_threads
+
+if TYPE_CHECKING:
+    from lava_reject.scores.precedent import Precedent
 
 
 class Measure(Hashable, Protocol):
@@ -64,6 +67,7 @@ class Evidence:
         self.rows: Array | slice = slice(None)
         # Builds, once, the reference for scores that seek neighbours. See `with_reference`.
         self.reference: Callable[[], Any] | None = None
+        self.precedent: Precedent | None = None  # Only with a reference of other rows.
         self._taken: dict[Measure, Array] = {}
 
     def __len__(self) -> int:

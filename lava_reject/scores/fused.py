@@ -9,7 +9,7 @@ from lava_reject.logs import TraceSpec
 from lava_reject.scores import consistency, trajectory
 from lava_reject.scores.base import Score, Settings
 from lava_reject.scores.evidence import Evidence, predicted, silent
-from lava_reject.scores.logistic import fit_log_odds, log_odds
+from lava_reject.scores.logistic import Prior, fit_log_odds, log_odds
 from lava_reject.scores.neighbours import reference
 from lava_reject.scores.neighbours.reference import Reference
 
@@ -34,7 +34,12 @@ class Fused(Score):
         copies = bool(spec.copies) and settings.copies
         blank = cls(evidence.reference(), spec.pooled, np.zeros(0), True, copies)
         rows = blank.columns(evidence)[heard]
-        weights = fit_log_odds(rows, ~evidence.wrong[heard], fall_back=True)
+        prior = None
+        if evidence.precedent is not None:
+            known, events = evidence.precedent.last_prior
+            known = np.insert(known, -spec.classes, np.zeros(len(reference.COLUMNS)))
+            prior = Prior(known, events)
+        weights = fit_log_odds(rows, ~evidence.wrong[heard], fall_back=True, prior=prior)
         return replace(blank, weights=weights, usual=rows.sum(axis=0) / max(len(rows), 1))
 
     def confidence(self, evidence: Evidence) -> Array:

@@ -9,7 +9,6 @@ from lava_reject.arrays import Array
 from lava_reject.scores.linear import transform
 
 DIMENSIONS = 256
-_HIDDEN = 512
 _BATCH = 256
 _PRESENTATIONS = 500_000  # The cost of training, whatever the size of the reference.
 _MOST_EPOCHS = 60
@@ -25,12 +24,14 @@ class Opinion:
     output_bias: Array
 
     @classmethod
-    def fit(cls, points: Array, labels: Array, classes: int, seed: int) -> "Opinion":
+    def fit(
+        cls, points: Array, labels: Array, classes: int, seed: int, hidden: int = 512
+    ) -> "Opinion":
         from sklearn.neural_network import MLPClassifier
 
         spread = points.std() or 1.0
         model = MLPClassifier(
-            (_HIDDEN,),
+            (hidden,),
             alpha=1e-2,
             batch_size=min(_BATCH, len(points)),
             learning_rate_init=2e-3,

@@ -17,6 +17,7 @@ from lava_reject.scores.neighbours import opinion
 from lava_reject.scores.neighbours.index import Index
 from lava_reject.scores.neighbours.opinion import Opinion
 from lava_reject.scores.neighbours.space import Coder, Projection
+from lava_reject.scores.precedent import Precedent
 
 COLUMNS = (
     "distance ratio",  # Log of the nearest other-class distance over the nearest same-class one.
@@ -96,6 +97,7 @@ def with_reference(evidence: Evidence, log: ProbeLog | None, settings: Settings)
 
     view = evidence.take(np.arange(len(evidence)))
     view.reference = build
+    view.precedent = None if log is None else Precedent(Evidence(log), settings.seed)
     return view
 
 
