@@ -108,6 +108,10 @@ def main(data):
             certified(f"{title} | `auto`, early exit", test, reference=train, early_exit=True)
         for policy, early in (("`auto`", False), ("`auto`, early exit", True)):
             certified(f"`dcsnn-mnist`, no reference | {policy}", dcsnn, early_exit=early)
+        test, train = networks["`mnist-slayer.net`, integrator"]
+        for policy, early in (("`auto`", False), ("`auto`, early exit", True)):
+            title = f"`mnist-slayer.net`, `--no-features` | {policy}"
+            certified(title, test, reference=train, features=False, early_exit=early)
 
 
 if __name__ == "__main__":
