@@ -118,20 +118,31 @@ def plan_stopping(
     early = EarlyExit(models[0], models[1], spec.pooled, 0.0, 0.0, caution, patience, hunch)
     thresholds = Thresholds.plan(base, evidence, _RULES).thresholds
     ordered, scale = np.sort(ranking), np.sort(np.nan_to_num(safety[:, -1]))
-    # Each threshold rejects some more rows than the planned one. The bar on safety moves past as
-    # many rows, and the bar on hope past the share of them that is usually rejected early.
     under, planned = ordered.searchsorted(thresholds), ordered.searchsorted(threshold)
-    shift = scale.take(under, mode="clip") - scale.take(planned, mode="clip")
-    lowest = np.fmin.reduce(hope[:, :-1] - early.bars[1][looks[:-1]], axis=1, initial=np.inf)
-    share = ((lowest < reject_under) & (ranking < threshold)).sum() / max(planned, 1)
-    hopeless = _moved_bars(lowest, reject_under, share * (under - planned))
-    return StoppingRules(base, early, np.column_stack([answer_at + shift, hopeless, thresholds]))
+    # The bar on safety moves past as many rows as the threshold does.
+    answers_at = answer_at + scale.take(under, mode="clip") - scale.take(planned, mode="clip")
+    high, low = (bar[looks[:-1]] for bar in early.bars)
+    lows = np.fmin.accumulate(np.c_[np.full(len(hope), np.inf), hope[:, :-1] - low], axis=1)
+
+    def lowest_hopes(answer_at: float, threshold: float) -> Array:
+        """Of the rows that would be answered if none were rejected early, in rising order."""
+        step, answered = _stop(safety[:, :-1], hope[:, :-1], high + answer_at, low - np.inf)
+        kept = answered | (ranking >= threshold)
+        return np.sort(lows[kept, step[kept]])
+
+    # The bar on hope moves so as to cost each rule the same share of its answers.
+    usual = lowest_hopes(answer_at, threshold)
+    lost = (usual < reject_under).sum() / max(len(usual), 1)
+    rejects_under = [
+        _bar_over(lowest_hopes(*rule), lost) for rule in zip(answers_at, thresholds, strict=True)
+    ]
+    return StoppingRules(base, early, np.column_stack([answers_at, rejects_under, thresholds]))
 
 
-def _moved_bars(values: Array, bar: float, more: Array) -> Array:
-    """Bars that have so many `more` of the values under them than `bar` has."""
-    bars = np.r_[-np.inf, np.sort(values[np.isfinite(values)])[1:] - 1e-9]  # Clear of ties.
-    return bars[((values < bar).sum() + more).astype(np.int64).clip(0, len(bars) - 1)]
+def _bar_over(rising: Array, share: float) -> float:
+    """A bar that has at most this share of the values under it."""
+    count = min(int(share * len(rising) + 1e-9), np.isfinite(rising).sum())
+    return float(rising[count - 1]) - 1e-9 if count else -np.inf
 
 
 def _looks(steps: int) -> Array:
