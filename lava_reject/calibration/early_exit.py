@@ -114,14 +114,28 @@ def plan_stopping(
         loss = full - coverage + ledger.doubt(step, answered, last, threshold)
         return looks[step].mean() if coverage > 0 and loss <= max_loss else np.inf
 
-    answer_at, reject_under, caution, patience = _search(cost, -np.log(risk))
-    early = EarlyExit(models[0], models[1], spec.pooled, 0.0, 0.0, caution, patience, hunch)
+    early = EarlyExit(models[0], models[1], spec.pooled, *_search(cost, -np.log(risk)), hunch)
     thresholds = Thresholds.plan(base, evidence, _RULES).thresholds
+    return StoppingRules(
+        base, early, _sequence(early, threshold, thresholds, ranking, safety, hope)
+    )
+
+
+def _sequence(
+    early: EarlyExit, planned: float, thresholds: Array, ranking: Array, safety: Array, hope: Array
+) -> Array:
+    """A rule for each of the `thresholds`, from the `early` bars that go with the `planned` one.
+
+    The bar on safety moves past as many rows as the threshold does. The bar on hope moves so as to
+    cost each rule the same share of its answers.
+    """
     ordered, scale = np.sort(ranking), np.sort(np.nan_to_num(safety[:, -1]))
-    under, planned = ordered.searchsorted(thresholds), ordered.searchsorted(threshold)
-    # The bar on safety moves past as many rows as the threshold does.
-    answers_at = answer_at + scale.take(under, mode="clip") - scale.take(planned, mode="clip")
-    high, low = (bar[looks[:-1]] for bar in early.bars)
+    odds = scale.take(ordered.searchsorted(np.r_[planned, thresholds]), mode="clip")
+    answers_at, bare = (
+        early.answer_at + odds[1:] - odds[0],
+        replace(early, answer_at=0, reject_under=0),
+    )
+    high, low = (bar[_looks(len(bar) + 1)[:-1]] for bar in bare.bars)
     lows = np.fmin.accumulate(np.c_[np.full(len(hope), np.inf), hope[:, :-1] - low], axis=1)
 
     def lowest_hopes(answer_at: float, threshold: float) -> Array:
@@ -130,13 +144,12 @@ def plan_stopping(
         kept = answered | (ranking >= threshold)
         return np.sort(lows[kept, step[kept]])
 
-    # The bar on hope moves so as to cost each rule the same share of its answers.
-    usual = lowest_hopes(answer_at, threshold)
-    lost = (usual < reject_under).sum() / max(len(usual), 1)
-    rejects_under = [
-        _bar_over(lowest_hopes(*rule), lost) for rule in zip(answers_at, thresholds, strict=True)
-    ]
-    return StoppingRules(base, early, np.column_stack([answers_at, rejects_under, thresholds]))
+    usual = lowest_hopes(early.answer_at, planned)
+    lost = (usual < early.reject_under).sum() / max(len(usual), 1)
+    rules = zip(answers_at, thresholds, strict=True)
+    return np.column_stack(
+        [answers_at, [_bar_over(lowest_hopes(*r), lost) for r in rules], thresholds]
+    )
 
 
 def _bar_over(rising: Array, share: float) -> float:
