@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +18,13 @@ import lava_reject as lr
 pytestmark = [needs_lava, pytest.mark.filterwarnings("ignore:.*has only the first")]
 
 
-def shared_memory():
-    return set(Path("/dev/shm").glob("*"))
+def shared_memory(processes):
+    """What these have mapped. Other tests may be running Lava at the same time."""
+    paths = set()
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            paths |= {Path(region.path) for region in process.memory_maps()}
+    return {path for path in paths if path.is_relative_to("/dev/shm") and path.exists()}
 
 
 def alive(processes):
@@ -72,7 +78,7 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_ends_the_run_cleanly(long_job, tmp_path, fault, target):
     strike, status, message = FAULTS[fault]
-    before, recording = shared_memory(), target == "lava-cpu"
+    recording = target == "lava-cpu"
     job = [long_job, long_job / "data.npz", "--target", target, "--timeout", "2"]
     if recording:
         arguments = ["record", *job, "-o", tmp_path / "out.h5"]
@@ -99,6 +105,7 @@ def test_a_fault_ends_the_run_cleanly(long_job, tmp_path, fault, target):
             time.sleep(0.05)
         time.sleep(1)
         everyone = psutil.Process(main.pid).children(recursive=True)
+        segments = shared_memory(everyone)
         strike(main, *lava_processes(psutil.Process(main.pid)))
         _, errors = main.communicate(timeout=20)
     finally:
@@ -107,7 +114,7 @@ def test_a_fault_ends_the_run_cleanly(long_job, tmp_path, fault, target):
     assert message in errors
     assert "Traceback" not in errors
     assert not alive(everyone)
-    assert shared_memory() <= before
+    assert segments and not any(path.exists() for path in segments)
     assert not list(tmp_path.glob("out.[hc]*"))
     if fault != "caller killed":
         (kept,) = tmp_path.glob("[!.]*")
