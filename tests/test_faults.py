@@ -24,7 +24,7 @@ def shared_memory(processes):
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             paths |= {Path(region.path) for region in process.memory_maps()}
-    return {path for path in paths if path.is_relative_to("/dev/shm") and path.exists()}
+    return {path for path in paths if path.is_relative_to("/dev/shm")}
 
 
 def alive(processes):
