@@ -19,7 +19,6 @@ from lava_reject.policy.chain import Chain, first_of, load_policy
 from lava_reject.report.explanation import Portrait, plot_decision
 from lava_reject.scores import Evidence
 from lava_reject.scores.fused import Fused
-from lava_reject.scores.prefixes import describe
 from lava_reject.scores.trajectory import column_names
 from lava_reject.writing import check_output
 
@@ -124,10 +123,8 @@ def _evidence(
     score, early, step = policy.score, policy.early, decision.step
     others = Evidence(log).take(np.arange(0, len(log), -(-len(log) // _USUAL_ROWS)))
     if early is not None and step < policy.spec.steps - 1:
-        usual = np.concatenate(
-            [describe(c, step, early.ranked, early.hunch) for c in others.chunks()]
-        )
-        own = describe(traces, step, early.ranked, early.hunch)
+        usual = np.concatenate([early.columns(c, step) for c in others.chunks()])
+        own = early.columns(traces, step)
         model = (early.safety if decision.accepted else early.hope)[step]
         names = column_names(policy.spec) + ["the predicted class"] * policy.spec.classes
         names += ["second opinion"] * (early.hunch is not None)

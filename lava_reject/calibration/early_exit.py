@@ -131,11 +131,8 @@ def _sequence(
     """
     ordered, scale = np.sort(ranking), np.sort(np.nan_to_num(safety[:, -1]))
     odds = scale.take(ordered.searchsorted(np.r_[planned, thresholds]), mode="clip")
-    answers_at, bare = (
-        early.answer_at + odds[1:] - odds[0],
-        replace(early, answer_at=0, reject_under=0),
-    )
-    high, low = (bar[_looks(len(bar) + 1)[:-1]] for bar in bare.bars)
+    answers_at = early.answer_at + odds[1:] - odds[0]
+    high, low = (bar[early.looks] for bar in replace(early, answer_at=0, reject_under=0).bars)
     lows = np.fmin.accumulate(np.c_[np.full(len(hope), np.inf), hope[:, :-1] - low], axis=1)
 
     def lowest_hopes(answer_at: float, threshold: float) -> Array:

@@ -47,7 +47,11 @@ class EarlyExit:
         """For each step but the last, whether it has models."""
         return ~np.isnan(self.safety[:, -1])
 
+    def columns(self, traces: Traces, step: int) -> Array:
+        """What the models read."""
+        return describe(traces, step, self.ranked, self.hunch)
+
     def outlook(self, traces: Traces, step: int) -> tuple[Array, Array]:
         """Safety and hope at `step`; NaN, which passes no threshold, for one that must wait."""
-        rows = describe(traces, step, self.ranked, self.hunch)
+        rows = self.columns(traces, step)
         return log_odds(rows, self.safety[step]), log_odds(rows, self.hope[step])
