@@ -15,7 +15,7 @@ from scipy.special import ndtri
 
 import lava_reject as lr
 from lava_reject.data.emulation import emulate_events
-from lava_reject.policy import Monitor
+from lava_reject.monitoring.watch import Monitor
 
 FOREIGN = "/usr/share/datasets/fashion-mnist"
 STREAMS, CLEAN, CHANGED, SHUFFLES = 200, 2000, 3000, 20

@@ -9,7 +9,7 @@ import numpy as np
 from mapie.risk_control._base_controller import ltt_procedure
 from worlds import KINDS, ChainWorld, World, contest, sgr
 
-from lava_reject.parallel import in_processes
+from lava_reject.runtime.parallel import in_processes
 
 DRAWS, EARLY_DRAWS, ROWS, RISK = 1000, 300, 4000, 0.05
 

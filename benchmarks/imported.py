@@ -11,7 +11,7 @@ from timing import best, heading, live_rate, seconds, show_rates
 from torch_peers import Plain, Slayer, SnnTorch, rate_code
 
 import lava_reject as lr
-from lava_reject.parallel import spans
+from lava_reject.runtime.parallel import spans
 
 STOCK = """
 import sys, time, numpy as np

@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 from timing import best
 
-from lava_reject.parallel import spans
+from lava_reject.runtime.parallel import spans
 
 # Linux counts the parent's memory in a child's peak, so the command reports its own.
 COMMAND = """

@@ -18,8 +18,8 @@ import untuned
 from timing import heading
 
 import lava_reject as lr
-from lava_reject.parallel import cores
-from lava_reject.writing import atomic
+from lava_reject.runtime.parallel import cores
+from lava_reject.storage.writing import atomic
 
 HERE = Path(__file__).parent
 

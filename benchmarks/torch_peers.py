@@ -45,7 +45,7 @@ class Plain:
                 break
             u, v = torch.zeros_like(spikes[0]), torch.zeros_like(spikes[0])
             for step in spikes:
-                if neuron.restless:
+                if neuron.has_dynamics:
                     torch.add(step, u, alpha=(4095 - neuron.du) / 4096, out=u)
                     torch.add(u, v, alpha=1 - neuron.dv / 4096, out=v)
                 else:

@@ -12,8 +12,8 @@ from torch_peers import Plain
 
 import lava_reject as lr
 from lava_reject.network import Conv, Dense, Layer, Network, Neuron
-from lava_reject.parallel import cores, in_threads
-from lava_reject.simd import LANES, aligned_zeros, load_short, store
+from lava_reject.runtime.parallel import cores, in_threads
+from lava_reject.runtime.simd import LANES, aligned_zeros, load_short, store
 
 STEPS = 16
 # The input's shape, the hidden layers' sizes or channels, the share that fires, and the samples.

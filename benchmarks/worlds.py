@@ -13,7 +13,7 @@ from scipy.special import bdtr, expit
 import lava_reject as lr
 from lava_reject.api import calibration
 from lava_reject.calibration.rules import Thresholds
-from lava_reject.policy.chain import Opinions
+from lava_reject.policy.chain import Predictions
 from lava_reject.scores import Evidence
 from lava_reject.scores.margin import Margin
 
@@ -89,7 +89,7 @@ class ChainWorld:
         traces = [lr.ProbeLog.from_arrays(side).read() for side in (self.first, self.second)]
         chain = lr.chain(*logs, **options).policy
         early, late = chain.first.decide(traces[0]), chain.second.decide(traces[1])
-        whole = chain.settle(early, Opinions.of(late).take(~early.accepted))
+        whole = chain.settle(early, Predictions.of(late).take(~early.accepted))
         apart, late = (
             lr.calibrate(log, **options).policy.decide(part)
             for log, part in zip(logs, traces, strict=True)

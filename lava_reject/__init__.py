@@ -1,42 +1,6 @@
 """A reject option for spiking neural networks, on Intel's Lava."""
 
-from lava_reject.lazy import lazy_exports
+import lazy_loader
 
-__getattr__, __all__ = lazy_exports(
-    __name__,
-    {
-        "calibrate": "api.calibration",
-        "chain": "api.chaining",
-        "check": "api.checking",
-        "compare": "api.comparison",
-        "demo": "api.demonstration",
-        "drift": "api.drifting",
-        "evaluate": "api.evaluation",
-        "explain": "api.explaining",
-        "record": "api.recording",
-        "reproduce": "api.reproduction",
-        "run": "api.running",
-        "train": "api.training",
-        "Dataset": "data",
-        "Recordings": "data",
-        "load_data": "data",
-        "Simulator": "engine",
-        "InputError": "errors",
-        "LavaRejectError": "errors",
-        "NotCertifiableError": "errors",
-        "RunError": "errors",
-        "ProbeLog": "logs",
-        "Traces": "logs",
-        "Network": "network",
-        "load_network": "network",
-        "save_network": "network",
-        "Chain": "policy.chain",
-        "Decision": "policy",
-        "Decisions": "policy",
-        "Drift": "policy",
-        "Monitor": "policy",
-        "Policy": "policy",
-        "Reason": "policy",
-        "RiskCoverage": "risk",
-    },
-)
+# The names are listed in `__init__.pyi`, and each is imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,11 +1,16 @@
+import json
 import os
 import shutil
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from builders import toy_task
 from hypothesis import HealthCheck, settings
 
 import lava_reject as lr
+from lava_reject.cli import main
 
 settings.register_profile(
     "seeded",
@@ -50,3 +55,22 @@ def raw_nmnist(shared, tmp_path_factory):
     folder = tmp_path_factory.mktemp("raw")
     shutil.unpack_archive(shared / "nmnist/raw-test-100.tar.xz", folder, filter="data")
     return folder / "NMNIST"
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs the command in a folder that holds `net` and `data.npz`."""
+    network, data = toy_task(2500)
+    lr.save_network(network, tmp_path / "net")
+    np.savez(tmp_path / "data.npz", inputs=data.inputs, labels=data.labels)
+    monkeypatch.chdir(tmp_path)
+
+    def call(line, status=0):
+        monkeypatch.setattr(sys, "argv", ["lava-reject", *line.split()])
+        with pytest.raises(SystemExit) as caught:
+            main()
+        out, errors = capsys.readouterr()
+        assert caught.value.code == status, errors
+        return json.loads(out) if "--json" in line else out + errors
+
+    return call

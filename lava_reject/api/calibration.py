@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
+from lava_reject.arguments.fractions import parse_fraction
 from lava_reject.calibration.certified import certified_rule, check_enough
 from lava_reject.calibration.early_exit import plan_stopping
 from lava_reject.calibration.rules import Thresholds, threshold_for
@@ -13,16 +14,15 @@ from lava_reject.calibration.selection import fit_score
 from lava_reject.calibration.split import FITTING_SHARE, Split
 from lava_reject.calibration.watching import decisions_on, neighbours_to_watch, with_watch
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike
 from lava_reject.logs import Log, ProbeLog
 from lava_reject.policy import Decisions, Policy
-from lava_reject.progress import progress
 from lava_reject.risk.outcome import ClassOutcome, by_class, risk_of
+from lava_reject.runtime.progress import progress
 from lava_reject.scores import Evidence, Settings
 from lava_reject.scores.neighbours.reference import with_reference
 from lava_reject.scores.registry import AUTO, score_class
-from lava_reject.shares import parse_share
-from lava_reject.writing import check_output
+from lava_reject.storage.files import PathLike
+from lava_reject.storage.outputs import check_output
 
 
 @dataclass(frozen=True)
@@ -78,12 +78,15 @@ def calibrate(
             "Early exit trades steps against coverage at a fixed risk, so give a risk."
         )
     target = (
-        parse_share("risk", risk)
+        parse_fraction("risk", risk)
         if coverage is None
-        else parse_share("coverage", coverage, whole=True)
+        else parse_fraction("coverage", coverage, whole=True)
     )
-    confidence, max_loss = parse_share("confidence", confidence), parse_share("max_loss", max_loss)
-    false_alarms = parse_share("false_alarms", false_alarms)
+    confidence, max_loss = (
+        parse_fraction("confidence", confidence),
+        parse_fraction("max_loss", max_loss),
+    )
+    false_alarms = parse_fraction("false_alarms", false_alarms)
     if early_exit and score == "consistency":
         raise InputError(
             "Shifted copies run after a sample's last step, so they rule out early exit."

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from lava_reject.api.calibration import mean_operations
-from lava_reject.api.fallback import Classifier, ask, check_same_samples
-from lava_reject.api.inputs import inputs_of
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
+from lava_reject.arguments.fractions import parse_fraction
 from lava_reject.calibration.certified import certified_rule, check_enough
 from lava_reject.calibration.chain_rules import plan_chain
 from lava_reject.calibration.selection import fit_score
@@ -18,17 +17,18 @@ from lava_reject.calibration.split import FITTING_SHARE, Split, offered_rows
 from lava_reject.calibration.watching import neighbours_to_watch, with_watch
 from lava_reject.data import Data
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike
+from lava_reject.evaluation.fallback import Classifier, ask, check_same_samples
+from lava_reject.evaluation.inputs import inputs_of
 from lava_reject.logs import Log, ProbeLog
 from lava_reject.logs.identity import Identity
 from lava_reject.policy import Policy
-from lava_reject.policy.chain import Chain, Opinions
+from lava_reject.policy.chain import Chain, Predictions
 from lava_reject.risk.outcome import risk_of
 from lava_reject.scores import Evidence, Settings
 from lava_reject.scores.neighbours.reference import Reference, with_reference
 from lava_reject.scores.registry import AUTO
-from lava_reject.shares import parse_share
-from lava_reject.writing import check_output
+from lava_reject.storage.files import PathLike
+from lava_reject.storage.outputs import check_output
 
 
 @dataclass(frozen=True)
@@ -72,9 +72,9 @@ def chain(
     should err at `first_risk`: by default, a quarter of the `risk`. A stage's score is fitted here,
     unless its `policy` is given; the rows which that used are then left out.
     """
-    target, confidence = parse_share("risk", risk), parse_share("confidence", confidence)
-    first_risk = target / 4 if first_risk is None else parse_share("first_risk", first_risk)
-    false_alarms = parse_share("false_alarms", false_alarms)
+    target, confidence = parse_fraction("risk", risk), parse_fraction("confidence", confidence)
+    first_risk = target / 4 if first_risk is None else parse_fraction("first_risk", first_risk)
+    false_alarms = parse_fraction("false_alarms", false_alarms)
     if output is not None:
         given = reference, fallback_reference, policy, fallback_policy, data
         check_output(output, log, fallback, *given)
@@ -162,11 +162,13 @@ class _Stage:
         wanted = watched and (score == AUTO or self._reference is not None)
         return policy, neighbours_to_watch(policy, planning, settings, wanted)
 
-    def opinions(self, policy: Policy) -> Callable[[Array], Opinions]:
-        return lambda rows: Opinions.of(policy.conclude(self.evidence.take(rows)))
+    def opinions(self, policy: Policy) -> Callable[[Array], Predictions]:
+        return lambda rows: Predictions.of(policy.conclude(self.evidence.take(rows)))
 
 
-def _asking(function: Classifier, data: Data | None, log: ProbeLog) -> Callable[[Array], Opinions]:
+def _asking(
+    function: Classifier, data: Data | None, log: ProbeLog
+) -> Callable[[Array], Predictions]:
     """The function sees each row once."""
     opinions = ask(function, inputs_of(data, log), np.arange(len(log)), log.spec.classes)
     return opinions.take

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject import defaults
-from lava_reject.api.job import Job
-from lava_reject.arrays import Array, check_integer
-from lava_reject.choices import Setup
+from lava_reject.arguments import defaults
+from lava_reject.arguments.arrays import Array, check_integer
+from lava_reject.backends.job import Job
+from lava_reject.backends.lava import runner
 from lava_reject.data import Data, Dataset
+from lava_reject.data.setup import Setup
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike
 from lava_reject.hardware import fit
 from lava_reject.hardware.chip_form import flushed_interval, reset_interval
 from lava_reject.hardware.differences import PROBED, SPIKE, Difference, expected, first_difference
@@ -22,11 +22,11 @@ from lava_reject.hardware.fit import Finding, LayerFit
 from lava_reject.hardware.headroom import observed_peaks, worst_peaks
 from lava_reject.hardware.target import Target, load_target
 from lava_reject.hardware.traffic import Needs, Traffic
+from lava_reject.importers.sources import open_network
 from lava_reject.network import Network
-from lava_reject.network.sources import open_network
 from lava_reject.policy import Policy
 from lava_reject.policy.chain import Chain, first_of, load_policy
-from lava_reject.processes import runner
+from lava_reject.storage.files import PathLike
 
 
 @dataclass(frozen=True)

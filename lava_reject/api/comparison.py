@@ -6,26 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.arrays import Array, check_integer
+from lava_reject.arguments.arrays import Array, check_integer
 from lava_reject.calibration.rows import Rows, first_occurrences, outside_reference, unit_name
 from lava_reject.calibration.selection import fit_score
-from lava_reject.cluster import Mapper, cluster
 from lava_reject.data import Data
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike
 from lava_reject.logs import Log, ProbeLog
-from lava_reject.parallel import in_processes
 from lava_reject.policy import Decisions, Reason
-from lava_reject.progress import progress
 from lava_reject.report.tables import Table
 from lava_reject.risk import RiskCoverage
 from lava_reject.risk.bootstrap import resampled_aurcs
+from lava_reject.runtime.cluster import Mapper, cluster
+from lava_reject.runtime.parallel import in_processes
+from lava_reject.runtime.progress import progress
 from lava_reject.scores import Evidence, Score, Settings
 from lava_reject.scores.evidence import predicted
 from lava_reject.scores.neighbours.reference import with_reference
 from lava_reject.scores.ngopt import import_nevergrad
 from lava_reject.scores.registry import AUTO, applicable, score_class
-from lava_reject.writing import check_output
+from lava_reject.storage.files import PathLike
+from lava_reject.storage.outputs import check_output
 
 BASELINE = "softmax"
 
@@ -121,7 +121,7 @@ def compare(
     with cluster(scheduler) as mapper:
         result = _cross_validate(log, reference, rows, names, folds, options, mapper)
     if report is not None:
-        from lava_reject.api.reporting import report_comparison
+        from lava_reject.report.reports import report_comparison
 
         report_comparison(report, log, result, data)
     return result

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 from lava_reject.api.evaluation import evaluate
-from lava_reject.files import PathLike
+from lava_reject.arguments.fractions import parse_fraction
 from lava_reject.logs import Log
 from lava_reject.policy import Policy
 from lava_reject.policy.chain import Chain, first_of, load_policy
-from lava_reject.shares import parse_share
+from lava_reject.storage.files import PathLike
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def drift(
     """
     policy = first_of(load_policy(policy))
     if false_alarms is not None:
-        watch = replace(policy.watch, false_alarms=parse_share("false_alarms", false_alarms))
+        watch = replace(policy.watch, false_alarms=parse_fraction("false_alarms", false_alarms))
         policy = replace(policy, watch=watch)
     result = evaluate(log, policy)
     assert result.drift is not None and result.drift_evidence is not None

@@ -6,26 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.api.fallback import (
+from lava_reject.arguments.arrays import Array
+from lava_reject.data import Data
+from lava_reject.errors import InputError
+from lava_reject.evaluation.fallback import (
     ChainCost,
     Classifier,
     ask,
     check_fallback,
     check_same_samples,
 )
-from lava_reject.api.inputs import inputs_of
-from lava_reject.arrays import Array
-from lava_reject.data import Data
-from lava_reject.errors import InputError
-from lava_reject.files import PathLike
+from lava_reject.evaluation.inputs import inputs_of
 from lava_reject.logs import Log, ProbeLog, Traces
-from lava_reject.parallel import in_threads
-from lava_reject.policy import Decisions, Drift, Monitor, Policy
-from lava_reject.policy.chain import Chain, Opinions, first_of, load_policy
-from lava_reject.progress import progress
+from lava_reject.monitoring.watch import Drift, Monitor
+from lava_reject.policy import Decisions, Policy
+from lava_reject.policy.chain import Chain, Predictions, first_of, load_policy
 from lava_reject.report.decisions_file import write_decisions
 from lava_reject.risk.outcome import ClassOutcome, by_class, risk_of
-from lava_reject.writing import check_output
+from lava_reject.runtime.parallel import in_threads
+from lava_reject.runtime.progress import progress
+from lava_reject.storage.files import PathLike
+from lava_reject.storage.outputs import check_output
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,7 @@ def evaluate(
     evidence = np.concatenate(monitor.history or [])
     result = replace(result, drift_evidence=evidence, watched_samples=int(watched.sum()))
     if report is not None:
-        from lava_reject.api.reporting import report_evaluation
+        from lava_reject.report.reports import report_evaluation
 
         report_evaluation(report, log, whole, result, data)
     return result
@@ -177,8 +178,8 @@ def _second_stage(
     check_same_samples(log, other)
     stage.check(other.spec)
 
-    def opinions(rows: Array) -> Opinions:
+    def opinions(rows: Array) -> Predictions:
         made = in_threads(stage.decide, other.chunks(rows, features=stage.uses_features))
-        return Opinions.join(made)
+        return Predictions.join(made)
 
     return opinions, log.trained_on | other.trained_on

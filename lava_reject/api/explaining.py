@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.api.inputs import find_images
-from lava_reject.arrays import check_integer
+from lava_reject.arguments.arrays import check_integer
 from lava_reject.data import Data
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike
+from lava_reject.evaluation.inputs import find_images
 from lava_reject.logs import Log, ProbeLog, Traces
 from lava_reject.policy import Decision, Policy, Reason
 from lava_reject.policy.chain import Chain, first_of, load_policy
@@ -20,7 +19,8 @@ from lava_reject.report.explanation import Portrait, plot_decision
 from lava_reject.scores import Evidence
 from lava_reject.scores.fused import Fused
 from lava_reject.scores.trajectory import column_names
-from lava_reject.writing import check_output
+from lava_reject.storage.files import PathLike
+from lava_reject.storage.outputs import check_output
 
 _NEIGHBOURS, _BARS, _USUAL_ROWS = 7, 8, 2000
 _FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
@@ -127,7 +127,7 @@ def _evidence(
         own = early.columns(traces, step)
         model = (early.safety if decision.accepted else early.hope)[step]
         names = column_names(policy.spec) + ["the predicted class"] * policy.spec.classes
-        names += ["second opinion"] * (early.hunch is not None)
+        names += ["second opinion"] * (early.prefix_classifier is not None)
         pulls = model[:-1] * (own[0] - np.nanmean(np.r_[usual, own], axis=0))
     elif isinstance(score, Fused):
         usual = (

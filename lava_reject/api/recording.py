@@ -9,24 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject import archive
-from lava_reject.api.job import Job
-from lava_reject.api.quantisation import Quantisation, quantisation
-from lava_reject.arrays import Array, check_integer
-from lava_reject.choices import Setup
-from lava_reject.cluster import Mapper, cluster
+from lava_reject.arguments.arrays import Array, check_integer
+from lava_reject.arguments.defaults import TIMEOUT
+from lava_reject.backends.job import Job
 from lava_reject.data import Data
-from lava_reject.defaults import TIMEOUT
+from lava_reject.data.setup import Setup
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike
+from lava_reject.evaluation.quantisation import Quantisation, quantisation
 from lava_reject.hardware.target import Target, load_target
 from lava_reject.logs import Traces
 from lava_reject.logs.copies import fold_stream
 from lava_reject.logs.writer import write_log
 from lava_reject.network import Network
-from lava_reject.parallel import in_threads, spans
-from lava_reject.progress import progress
-from lava_reject.writing import check_output
+from lava_reject.runtime.cluster import Mapper, cluster
+from lava_reject.runtime.parallel import in_threads, spans
+from lava_reject.runtime.progress import progress
+from lava_reject.storage import archive
+from lava_reject.storage.files import PathLike
+from lava_reject.storage.outputs import check_output
 
 Identified = tuple[Traces, Array, Array]
 
@@ -92,7 +92,12 @@ def record(
     with (
         cluster(scheduler) as mapper,
         write_log(
-            output, spec, target.name, data.first_row, len(data), data.class_names, run
+            output,
+            replace(spec, class_names=data.class_names),
+            target.name,
+            data.first_row,
+            len(data),
+            run,
         ) as log,
     ):
         log.resume(lambda rows, ids: np.array_equal(job.identify(job.inputs[rows])[0], ids))
@@ -134,7 +139,7 @@ def _batches(
         ) as batches:
             yield batches
     else:
-        from lava_reject.processes import runner
+        from lava_reject.backends.lava import runner
 
         with runner.traces(job.simulator, job.presented(inputs), target, timeout) as traces:
             yield identified(fold_stream(traces, job.spec.copies) if job.shift else traces)

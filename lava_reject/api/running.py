@@ -9,24 +9,24 @@ from typing import Any
 import numpy as np
 
 from lava_reject.api.evaluation import Evaluation
-from lava_reject.api.fallback import Classifier, ask, check_fallback
-from lava_reject.api.inputs import as_frames
-from lava_reject.api.job import Job
-from lava_reject.arrays import Array
-from lava_reject.choices import Setup
+from lava_reject.arguments.arrays import Array
+from lava_reject.arguments.defaults import TIMEOUT
+from lava_reject.backends.job import Job
 from lava_reject.data import Data, load_data
-from lava_reject.defaults import TIMEOUT
-from lava_reject.files import PathLike
+from lava_reject.data.setup import Setup
+from lava_reject.evaluation.fallback import Classifier, ask, check_fallback
+from lava_reject.evaluation.inputs import as_frames
 from lava_reject.hardware.target import Target, load_target
 from lava_reject.logs.identity import Identity
+from lava_reject.monitoring.watch import Drift, Monitor, Watch
 from lava_reject.network import Network
-from lava_reject.parallel import in_threads, spans
-from lava_reject.policy import Decisions, Drift, Monitor, Policy
-from lava_reject.policy.chain import Chain, Opinions, first_of, load_policy
-from lava_reject.policy.watch import Watch
-from lava_reject.progress import progress
+from lava_reject.policy import Decisions, Policy
+from lava_reject.policy.chain import Chain, Predictions, first_of, load_policy
 from lava_reject.report.decisions_file import write_decisions
-from lava_reject.writing import check_output
+from lava_reject.runtime.parallel import in_threads, spans
+from lava_reject.runtime.progress import progress
+from lava_reject.storage.files import PathLike
+from lava_reject.storage.outputs import check_output
 
 
 def run(
@@ -107,9 +107,9 @@ def run(
     return replace(result, watched_samples=int(watched.sum()))
 
 
-def _simulated_opinions(stage: Policy, job: Job, rows: Array) -> Opinions:
+def _simulated_opinions(stage: Policy, job: Job, rows: Array) -> Predictions:
     parts = (rows[span] for span in spans(len(rows), job.batch_size()))
-    return Opinions.join(
+    return Predictions.join(
         in_threads(lambda part: stage.decide(job.simulate(job.inputs[part])), parts)
     )
 
@@ -140,7 +140,7 @@ def _live_decisions(
     """Start a run. Each batch comes with the state of the drift watch after it."""
     if target.runs == "engine":
         return closing(_decide_fast(job, policy, watched))
-    from lava_reject.processes import runner
+    from lava_reject.backends.lava import runner
 
     inputs = job.presented(job.inputs)
     return runner.decisions(job.simulator, inputs, policy, watched, target, timeout)

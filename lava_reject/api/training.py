@@ -8,15 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject import archive
-from lava_reject.arrays import Array, check_integer
+from lava_reject.arguments.arrays import Array, check_integer
 from lava_reject.data import Data, Dataset, Recordings, load_data, row_ids
 from lava_reject.data.lazy_frames import LazyFrames
 from lava_reject.engine import Simulator
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike
-from lava_reject.network import Network, load_network, save_network
-from lava_reject.progress import progress
+from lava_reject.importers.sources import load_network
+from lava_reject.network import Network, save_network
+from lava_reject.runtime.progress import progress
+from lava_reject.storage import archive
+from lava_reject.storage.files import PathLike
+from lava_reject.storage.outputs import check_output
+from lava_reject.storage.writing import atomic
 from lava_reject.training.checkpoint import FILE_NAME, Checkpoint, Checkpoints, DescentCheckpoint
 from lava_reject.training.dcsnn import Trainer
 from lava_reject.training.inputs import bare_network, framed
@@ -27,7 +30,6 @@ from lava_reject.training.recipe import (
     load_recipe,
     validation_split,
 )
-from lava_reject.writing import atomic, check_output
 
 _MOST_HELD = 2**32  # Recordings are framed once if that takes no more bytes than this.
 

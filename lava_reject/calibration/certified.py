@@ -2,7 +2,7 @@
 
 import math
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.calibration.rules import Rules
 from lava_reject.calibration.split import Split
 from lava_reject.errors import NotCertifiableError

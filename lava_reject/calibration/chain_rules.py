@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.calibration.rules import ANSWER_ALL, spaced
 from lava_reject.policy import Policy
-from lava_reject.policy.chain import Chain, Opinions, weighed
+from lava_reject.policy.chain import Chain, Predictions, weighed
 from lava_reject.risk import RiskCoverage
 from lava_reject.scores import Evidence
 from lava_reject.scores.logistic import fit_log_odds, log_odds
 
 _RULES = 500
 # The second stage's opinions on rows of the first stage's log, given in rising order.
-Second = Callable[[Array], Opinions]
+Second = Callable[[Array], Predictions]
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,5 +77,5 @@ def plan_chain(base: Chain, second: Second, evidence: Evidence, first_risk: floa
     )
 
 
-def _opinions(first: Policy, second: Second, evidence: Evidence) -> tuple[Opinions, Opinions]:
-    return Opinions.of(first.conclude(evidence)), second(np.asarray(evidence.rows))
+def _opinions(first: Policy, second: Second, evidence: Evidence) -> tuple[Predictions, Predictions]:
+    return Predictions.of(first.conclude(evidence)), second(np.asarray(evidence.rows))

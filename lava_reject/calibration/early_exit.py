@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtrik, expit
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.calibration.rules import ANSWER_ALL, Thresholds
-from lava_reject.jit import kernel
 from lava_reject.policy import Policy
 from lava_reject.policy.early import EarlyExit
+from lava_reject.runtime.jit import kernel
 from lava_reject.scores import Evidence
 from lava_reject.scores.logistic import fit_log_odds, log_odds
 from lava_reject.scores.prefixes import as_many_as_fit, prefixes
@@ -73,10 +73,12 @@ def plan_stopping(
     """
     spec, looks = evidence.spec, _looks(evidence.spec.steps)
     steps, evidence = len(looks), as_many_as_fit(evidence, len(looks))
-    precedent = evidence.precedent
-    priors = precedent.priors(looks.tolist()) if precedent else []
-    hunch = precedent.hunch(looks.tolist()) if precedent else None
-    described, leaders = prefixes(evidence, looks.tolist(), hunch)
+    reference_prior = evidence.reference_prior
+    priors = reference_prior.priors(looks.tolist()) if reference_prior else []
+    prefix_classifier = (
+        reference_prior.prefix_classifier(looks.tolist()) if reference_prior else None
+    )
+    described, leaders = prefixes(evidence, looks.tolist(), prefix_classifier)
     wrong = leaders != evidence.labels[:, None]
     usable = ~np.isnan(described[:, :, 0])
     ranking = base.score.ranking(evidence)
@@ -114,7 +116,9 @@ def plan_stopping(
         loss = full - coverage + ledger.doubt(step, answered, last, threshold)
         return looks[step].mean() if coverage > 0 and loss <= max_loss else np.inf
 
-    early = EarlyExit(models[0], models[1], spec.pooled, *_search(cost, -np.log(risk)), hunch)
+    early = EarlyExit(
+        models[0], models[1], spec.pooled, *_search(cost, -np.log(risk)), prefix_classifier
+    )
     thresholds = Thresholds.plan(base, evidence, _RULES).thresholds
     return StoppingRules(
         base, early, _sequence(early, threshold, thresholds, ranking, safety, hope)

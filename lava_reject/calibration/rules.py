@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.policy import Policy
 from lava_reject.scores import Evidence
 

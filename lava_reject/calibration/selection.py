@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.calibration.rows import Rows
 from lava_reject.risk import RiskCoverage
 from lava_reject.scores import Evidence, Score, Settings

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lava_reject.arrays import Array, integers
+from lava_reject.arguments.arrays import Array, integers
 from lava_reject.calibration.rows import Rows, first_occurrences, outside_reference, unit_name
 from lava_reject.data.dataset import row_span
 from lava_reject.errors import InputError

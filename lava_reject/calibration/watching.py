@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.calibration.split import Split
-from lava_reject.parallel import in_threads
+from lava_reject.monitoring.watch import EARLY, NEIGHBOURS, Watch
 from lava_reject.policy import Decisions, Policy
-from lava_reject.policy.watch import EARLY, NEIGHBOURS, Watch
+from lava_reject.policy.signs import raw_signs, signs_of
+from lava_reject.runtime.parallel import in_threads
 from lava_reject.scores import Evidence, Settings
 from lava_reject.scores.neighbours.reference import Reference
 
@@ -41,9 +42,9 @@ def with_watch(
             scaling, pooled = pooled[::5], np.delete(pooled, np.s_[::5])
         seen = evidence.take(scaling)
         made = policy.conclude(seen)
-        watch = watch.scaled_on(watch.raw_signs(made, seen), made.label, policy.spec.classes)
+        watch = watch.scaled_on(raw_signs(watch, made, seen), made.label, policy.spec.classes)
     places: Array = split.checking.rows.searchsorted(pooled)
-    signs = watch.signs(decisions.take(places), evidence.take(pooled))
+    signs = signs_of(watch, decisions.take(places), evidence.take(pooled))
     return replace(policy, watch=watch.pooling(signs))
 
 

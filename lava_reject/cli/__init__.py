@@ -3,7 +3,7 @@
 import sys
 import warnings
 
-from lava_reject.cli.commands import app
+from lava_reject.cli.app import app
 from lava_reject.errors import InputError, RunError
 
 

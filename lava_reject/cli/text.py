@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from lava_reject.cli.grid import print_table
+from lava_reject.cli.network_text import recording
 from lava_reject.report.tables import Table, share
 
 if TYPE_CHECKING:
@@ -12,39 +14,22 @@ if TYPE_CHECKING:
 
     from lava_reject.api.calibration import Calibration
     from lava_reject.api.chaining import ChainCalibration
-    from lava_reject.api.checking import Check
     from lava_reject.api.comparison import Comparison
-    from lava_reject.api.demonstration import Demo
     from lava_reject.api.drifting import DriftReport
     from lava_reject.api.evaluation import Evaluation
-    from lava_reject.api.experiments.cifar10_dvs import EventExperiment
-    from lava_reject.api.experiments.mnist import Reproduction
-    from lava_reject.api.experiments.neighbours import NeighbourExperiment
     from lava_reject.api.explaining import Explanation
-    from lava_reject.api.quantisation import Quantisation
-    from lava_reject.api.recording import Recording
-    from lava_reject.api.training import Training
-    from lava_reject.policy import Drift
+    from lava_reject.experiments.cifar10_dvs import EventExperiment
+    from lava_reject.experiments.demonstration import Demo
+    from lava_reject.experiments.mnist import Reproduction
+    from lava_reject.experiments.neighbours import NeighbourExperiment
+    from lava_reject.monitoring.watch import Drift
     from lava_reject.risk.outcome import ClassOutcome
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table as Grid
-
-    table = Grid(box=box.SIMPLE_HEAD)
-    for number, heading in enumerate(headings):
-        table.add_column(heading, justify="right" if number else "left")
-    for row in rows:
-        table.add_row(*row)
-    Console(markup=False, highlight=False, width=200).print(table)
 
 
 def _classes(classes: Sequence[ClassOutcome]) -> None:
     if classes:
         rows = ([str(c.label), f"{c.samples:,}", share(c.coverage), share(c.risk)] for c in classes)
-        _table(("True class", "Samples", "Coverage", "Risk"), rows)
+        print_table(("True class", "Samples", "Coverage", "Risk"), rows)
 
 
 def _files(paths: Iterable[Path]) -> None:
@@ -55,37 +40,6 @@ def _where(target: str) -> str:
     if target != "fast":
         return f"live in Lava ({target})"
     return "on the fast engine, because Lava needs Python 3.10 with NumPy 1"
-
-
-def recording(result: Recording) -> None:
-    accuracy = "" if result.accuracy is None else f" Accuracy: {result.accuracy:.2%}."
-    print(
-        f"Recorded {result.samples:,} samples in {result.seconds:.1f} s to {result.log}.{accuracy}"
-    )
-    if result.resumed:
-        print(f"The first {result.resumed:,} were kept from an earlier try.")
-    setup = result.setup
-    if setup.encoder or setup.dt or setup.readout == "spikes" or result.quantisation:
-        length = f" of {1000 * setup.dt:g} ms" if setup.dt else ""
-        coding = f", {setup.encoder} coding" if setup.encoder else ""
-        label = "most output spikes" if setup.readout == "spikes" else "the last potentials"
-        print(f"It ran {setup.steps} steps{length}{coding}, and took labels from {label}.")
-    if result.quantisation:
-        _quantisation(result.quantisation)
-
-
-def _quantisation(cost: Quantisation) -> None:
-    print("\nRounded to Loihi's ranges. Errors of weights and decays are relative:")
-    rows = (
-        [c.layer, f"{c.unit:,}", *map(share, (c.weight_error, c.decay_error, c.bias_error))]
-        for c in cost.layers
-    )
-    _table(("Node", "1 became", "Weights", "Decays", "Bias, of threshold"), rows)
-    if cost.agreement is not None:
-        print(f"The float network agrees on {cost.agreement:.2%} of {cost.rows:,} samples.")
-    if cost.float_accuracy is not None:
-        whole = share(cost.integer_accuracy)
-        print(f"Of those it gets {cost.float_accuracy:.2%} right, and the integer one {whole}.")
 
 
 def comparison(result: Comparison) -> None:
@@ -175,75 +129,14 @@ def explanation(result: Explanation) -> None:
     print(f"Sample {result.sample:,}: label {made.label}, {made.reason}, at step {made.step}.")
     if result.passed_on:
         print("That is the chain's first stage, which passes the sample to its fallback.")
-    _table((result.unit, ""), ((name, f"{pull:+.3g}") for name, pull in result.evidence.items()))
+    print_table(
+        (result.unit, ""), ((name, f"{pull:+.3g}") for name, pull in result.evidence.items())
+    )
     if result.neighbours:
         print("Its nearest are of the classes", *(one.label for one in result.neighbours))
     if result.images <= len(result.neighbours):
         print("For all images, pass --data for the sample's data and for the reference's.")
     _files([result.file])
-
-
-def check(result: Check) -> None:
-    def span(ends: tuple[int, int]) -> str:
-        return " to ".join(f"{end:,}" for end in sorted(set(ends)))
-
-    rows = (
-        [
-            *(layer.name, layer.kind, " x ".join(map(str, layer.shape))),
-            *(("-", "-") if layer.chips is None else (f"{layer.cores:,}", f"{layer.chips:.2f}")),
-            span(layer.weights) + f" << {layer.weight_exp}" * bool(layer.weight_exp),
-            *(f"{layer.vth:,}", span(layer.du), span(layer.dv), span(layer.bias), str(layer.delay)),
-            *(
-                "-" if h is None else f"{h:.3g}x" if h < 999 else "ample"
-                for h in (layer.worst_headroom, layer.observed_headroom)
-            ),
-        ]
-        for layer in result.layers
-    )
-    names = (
-        "",
-        "Synapses",
-        "Shape",
-        "Cores",
-        "Chips",
-        "Weights",
-        "vth",
-        "du",
-        "dv",
-        "Bias",
-        "Delay",
-    )
-    _table((*names, "Worst headroom", "On data"), rows)
-    if result.cores is not None:
-        probe = f" and {result.probe_cores} for the probe" if result.probe_cores else ""
-        print(f"Estimated cores: {result.cores:,}{probe}. Chips: {result.chips}.")
-        leak = (
-            "state can leak between samples" if result.leaks else "no state leaks between samples"
-        )
-        print(f"Neurons are reset every {result.reset_interval} steps, and on a chip {leak}.")
-    traffic = result.traffic
-    print(
-        f"In a step the host feeds {traffic.input_lines:,} lines, and reads "
-        f"{traffic.potentials:,.4g} potentials, {traffic.feature_lines:,} lines of features and "
-        f"{traffic.output_lines:,} of output spikes."
-    )
-    for finding in result.findings:
-        print(f"{'FAILURE' if finding.failure else 'Warning'}: {finding.message}")
-    verdict = "should fit" if result.fits else "does not fit"
-    estimate = " This is an estimate from public sources." * (result.cores is not None)
-    print(f"The network {verdict} {result.target}.{estimate}")
-    if test := result.self_test:
-        same = f"{test.against} equals fast on {test.samples} samples."
-        print(f"Self-test: {test.difference.message if test.difference else same}")
-        if test.untested:
-            print(f"Never spiked: layers {', '.join(map(str, test.untested))}. Try other --data.")
-
-
-def training(result: Training) -> None:
-    print(
-        f"Trained on {result.samples:,} samples. The integer network of epoch {result.best_epoch} "
-        f"gets {result.validation_accuracy:.2%} of the validation rows right."
-    )
 
 
 def demo(result: Demo) -> None:
@@ -257,8 +150,8 @@ def demo(result: Demo) -> None:
 
 
 def reproduction(result: Reproduction | EventExperiment | NeighbourExperiment) -> None:
-    from lava_reject.api.experiments.mnist import Reproduction
-    from lava_reject.api.experiments.neighbours import NeighbourExperiment
+    from lava_reject.experiments.mnist import Reproduction
+    from lava_reject.experiments.neighbours import NeighbourExperiment
 
     if isinstance(result, Reproduction):
         _experiment_1(result)
@@ -280,11 +173,11 @@ def reproduction(result: Reproduction | EventExperiment | NeighbourExperiment) -
 def _tables(tables: Iterable[Table]) -> None:
     for table in tables:
         print(table.title)
-        _table(table.headings, table.rows)
+        print_table(table.headings, table.rows)
 
 
 def _experiment_1(result: Reproduction) -> None:
-    from lava_reject.api.experiments.mnist import LIVE_SCORE, as_table
+    from lava_reject.experiments.mnist import LIVE_SCORE, as_table
 
     print(f"Experiment 1 on {result.samples:,} digits. Accuracy: {result.accuracy:.2%}.")
     _tables([as_table(result.table)])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.data.lazy_frames import LazyFrames
 from lava_reject.errors import InputError
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.arrays import Array, class_labels, group_numbers, names
+from lava_reject.arguments.arrays import Array, class_labels, group_numbers, names
 from lava_reject.data.lazy_frames import LazyFrames
 from lava_reject.errors import InputError
-from lava_reject.parallel import spans
+from lava_reject.runtime.parallel import spans
 
 Rows = slice | str | None
 

@@ -6,10 +6,10 @@ gives an event each time its log brightness has moved by its contrast threshold.
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.data.dataset import Dataset, row_ids
 from lava_reject.data.lazy_frames import LazyFrames
-from lava_reject.jit import kernel
+from lava_reject.runtime.jit import kernel
 
 SIZE, STEPS = 42, 100
 _LOOPS = 6

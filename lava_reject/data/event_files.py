@@ -7,7 +7,7 @@ import numpy as np
 
 from lava_reject.data.events import Events
 from lava_reject.errors import InputError
-from lava_reject.files import open_npz, reading
+from lava_reject.storage.files import open_npz, reading
 
 _NMNIST = (34, 34)
 _GESTURE = (128, 128)

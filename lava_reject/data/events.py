@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lava_reject.arrays import Array, check_each, check_integer, numbers
+from lava_reject.arguments.arrays import Array, check_each, check_integer, numbers
 from lava_reject.errors import InputError
-from lava_reject.jit import kernel
+from lava_reject.runtime.jit import kernel
 
 Size = tuple[int, int]
 MAX_CELLS = 2**31

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.data import event_files
 from lava_reject.data.dataset import Dataset
 from lava_reject.data.recordings import Recordings, short_names
 from lava_reject.errors import InputError
-from lava_reject.files import reading
+from lava_reject.storage.files import reading
 
 CIFAR10 = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 IMAGES = (".png", ".jpg", ".jpeg", ".pgm", ".ppm", ".bmp", ".tif", ".tiff", ".webp")

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.data.dataset import Dataset
 from lava_reject.errors import InputError
-from lava_reject.files import reading
+from lava_reject.storage.files import reading
 
 PREFIXES = {"train": "train", "test": "t10k"}
 

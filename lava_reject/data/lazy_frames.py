@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.arrays import Array
-from lava_reject.parallel import in_threads
+from lava_reject.arguments.arrays import Array
+from lava_reject.runtime.parallel import in_threads
 
 
 @dataclass(frozen=True, eq=False)

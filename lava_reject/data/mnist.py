@@ -8,8 +8,8 @@ from pathlib import Path
 from lava_reject.data import idx
 from lava_reject.data.dataset import Dataset
 from lava_reject.errors import InputError
-from lava_reject.files import cache_folder
-from lava_reject.writing import atomic
+from lava_reject.storage.files import cache_folder
+from lava_reject.storage.writing import atomic
 
 MIRROR = "https://ossci-datasets.s3.amazonaws.com/mnist/"
 # SHA-256 of the pixels and of the labels, which does not depend on how the files were packed.

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.data.dataset import Dataset
 from lava_reject.data.event_files import read_events
 from lava_reject.data.events import Events, Size, to_frames
 from lava_reject.data.lazy_frames import LazyFrames
 from lava_reject.errors import InputError
-from lava_reject.parallel import in_threads
+from lava_reject.runtime.parallel import in_threads
 
 _GLANCE = 8
 

@@ -8,7 +8,7 @@ from lava_reject.data.dataset import Dataset
 from lava_reject.data.mnist import load_mnist
 from lava_reject.data.recordings import Recordings
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, cache_folder, open_npz, reading
+from lava_reject.storage.files import PathLike, cache_folder, open_npz, reading
 
 Data = Dataset | Recordings | PathLike
 

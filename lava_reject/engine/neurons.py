@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.engine.program import ANY_SPIKE, Program
 from lava_reject.engine.state import State, at
-from lava_reject.jit import inner
-from lava_reject.simd import (
+from lava_reject.runtime.jit import inner
+from lava_reject.runtime.simd import (
     LANES,
     append,
     as_mask,
@@ -39,7 +39,7 @@ def fire(program: Program, state: State, stage: Any, sample: int, fired: Array) 
         else:
             due = bits(load(state.touched, first) != 0)
             store(state.touched, first, 0)
-            if stage.restless:
+            if stage.has_dynamics:
                 due = (1 << min(LANES, end - first)) - 1
         while due:
             vector = first + lowest_bit(due)
@@ -66,7 +66,7 @@ def _integrate(program: Program, state: State, stage: Any, sample: int, slot: in
         store(state.short, slot, 0)
     else:
         store(state.summed, slot, 0)
-    if stage.restless:
+    if stage.has_dynamics:
         store(state.u[at(sample)], slot, u)
     v = where(v > _LIMIT - 1, _LIMIT - 1, v)
     v = where(v < 1 - _LIMIT, 1 - _LIMIT, v)
@@ -82,7 +82,7 @@ def _levels(program: Program, state: State, stage: Any, sample: int, slot: int) 
     u = widen(load(state.short, slot)) if stage.short else load(state.summed, slot)
     u = ((u << left) >> right) << 6
     v = load(state.v[at(sample)], slot)
-    if stage.restless:
+    if stage.has_dynamics:
         keep = load(program.keep, slot) if stage.varied else (v & 0) + stage.keep
         u = u + _decay(load(state.u[at(sample)], slot), keep & 0xFFFF)
         v = _decay(v, keep >> 16) + load(program.bias, slot)
@@ -139,5 +139,5 @@ def reset(program: Program, state: State, sample: int) -> None:
                 store(risen, slot, 0)
                 continue
             store(vs, slot, 0)
-            if stage.restless:
+            if stage.has_dynamics:
                 store(us, slot, 0)

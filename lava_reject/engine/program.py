@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.engine.wiring import grid, slots, weight_rows, wire
 from lava_reject.errors import InputError
 from lava_reject.network import Conv, Dense, Layer, Network, Neuron, Pool, Sparse
-from lava_reject.network.latch import WRAP
+from lava_reject.network.inhibition import WRAP
 from lava_reject.network.network import INTEGRATOR
 from lava_reject.network.synapses import Shape, Synapse, extremes, pair
-from lava_reject.simd import LANES, aligned_zeros, padded
+from lava_reject.runtime.simd import LANES, aligned_zeros, padded
 
 # How a stage gets its input.
 RUNS, SPARSE, POOLED, ANY_SPIKE, COPIED = range(5)
@@ -49,7 +49,7 @@ STAGE = np.dtype(
             "keep",  # What is left of u in a step, of 4096; and of v, 16 bits higher.
             "varied",  # That differs between its neurons.
             "vth",
-            "restless",
+            "has_dynamics",
             "fire_once",
             "rising",  # See `_is_rising`.
             "short",  # A step's summed input fits in 16 bits.
@@ -129,7 +129,7 @@ def compile_program(network: Network) -> Program:
             keep[own] = np.broadcast_to(kept, part.shape).ravel()
             bias[own] = np.broadcast_to(neuron.bias_mant, part.shape).ravel() << neuron.bias_exp
             stage["keep"], stage["varied"], stage["vth"] = kept.flat[0], kept.ndim, neuron.vth
-            stage["restless"], stage["fire_once"] = neuron.restless, neuron.fire_once
+            stage["has_dynamics"], stage["fire_once"] = neuron.has_dynamics, neuron.fire_once
         if part.layer is not None:
             stage["sources"] = sources[0]
             sources, neurons[own], readout = own, np.arange(len(own)), stage
@@ -195,7 +195,7 @@ def _passes_any_spike(layer: Layer) -> bool:
     """Whether a pooling layer fires exactly when a spike reaches it: max pooling."""
     pool, neuron = layer.synapse, layer.neuron
     assert isinstance(pool, Pool)
-    plain = not (neuron.restless or layer.remembers)
+    plain = not (neuron.has_dynamics or layer.remembers)
     return plain and pool.weight > neuron.vth and pool.weight * math.prod(pair(pool.size)) < WRAP
 
 

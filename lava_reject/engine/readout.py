@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.engine.state import at
 from lava_reject.engine.wiring import grid, slots
-from lava_reject.jit import inner, kernel
 from lava_reject.logs import TraceSpec
 from lava_reject.network.synapses import Shape
-from lava_reject.simd import LANES, bits, load, lowest_bit, push, store, where
+from lava_reject.runtime.jit import inner, kernel
+from lava_reject.runtime.simd import LANES, bits, load, lowest_bit, push, store, where
 
 RANKS = 16
 _LOWEST = -(2**31)

@@ -4,8 +4,8 @@ from typing import Any
 
 from lava_reject.engine.program import Program
 from lava_reject.engine.state import State, at
-from lava_reject.jit import inner
-from lava_reject.simd import LANES, load, store
+from lava_reject.runtime.jit import inner
+from lava_reject.runtime.simd import LANES, load, store
 
 
 @inner

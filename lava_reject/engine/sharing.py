@@ -7,10 +7,10 @@ step, that reads fewer than half as many weights.
 
 from typing import Any
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.engine.state import SHARED, State, at
-from lava_reject.jit import inner
-from lava_reject.simd import LANES, append, as_mask, bits, counting, load, store, where
+from lava_reject.runtime.jit import inner
+from lava_reject.runtime.simd import LANES, append, as_mask, bits, counting, load, store, where
 
 
 @inner

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.engine.program import (
     Program,
     compile_program,
@@ -21,9 +21,9 @@ from lava_reject.engine.stepping import Output, advance
 from lava_reject.engine.wiring import grid, slots
 from lava_reject.logs.traces import Traces, TraceSpec
 from lava_reject.network import Network, Spikes
-from lava_reject.network.sources import setup_of
-from lava_reject.parallel import cores, in_threads, spans
-from lava_reject.simd import LANES, aligned_zeros
+from lava_reject.network.setup import setup_of
+from lava_reject.runtime.parallel import cores, in_threads, spans
+from lava_reject.runtime.simd import LANES, aligned_zeros
 
 _BATCH_BYTES = 2**25
 _SMALL = 2**14  # With so few slots, larger batches are needed to hide their overhead.

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.engine.program import Program
-from lava_reject.simd import LANES, aligned_zeros
+from lava_reject.runtime.simd import LANES, aligned_zeros
 
 GROUP = 128  # This many weights still sum within 16 bits.
 BLOCK = 32  # A layer takes this many steps in a row, while its weights and state are in the cache.
@@ -44,7 +44,7 @@ class State(NamedTuple):
         sizes = stages["stop"] - stages["start"]
         delayed = int((stages["depth"] * sizes).sum())
         return cls(
-            u=aligned_zeros((samples, slots * bool(stages["restless"].any())), np.int32),
+            u=aligned_zeros((samples, slots * bool(stages["has_dynamics"].any())), np.int32),
             v=aligned_zeros((samples, slots), np.int32),
             risen=aligned_zeros((samples, slots * bool(stages["rising"].any())), np.int16),
             spent=aligned_zeros((samples, slots // LANES), np.uint32),

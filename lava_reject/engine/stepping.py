@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.engine.neurons import fire, list_spikes, measure, reset, tally
 from lava_reject.engine.program import (
     ANY_SPIKE,
@@ -15,8 +15,8 @@ from lava_reject.engine.routing import hold, route
 from lava_reject.engine.sharing import list_pattern, note_fired, note_inputs, recall, spread
 from lava_reject.engine.state import BLOCK, SHARED, State, at
 from lava_reject.engine.synapses import deliver, pool
-from lava_reject.jit import inner, kernel
 from lava_reject.network import Spikes
+from lava_reject.runtime.jit import inner, kernel
 
 
 class Output(NamedTuple):

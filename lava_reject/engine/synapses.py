@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.engine.program import ANY_SPIKE, SPARSE, Program
 from lava_reject.engine.state import GROUP, State, at
-from lava_reject.jit import inner
-from lava_reject.simd import (
+from lava_reject.runtime.jit import inner
+from lava_reject.runtime.simd import (
     LANES,
     add_saturating,
     as_mask,

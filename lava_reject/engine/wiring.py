@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.network.synapses import Conv, Dense, Pool, Shape, Sparse, Synapse, pair
-from lava_reject.simd import padded
+from lava_reject.runtime.simd import padded
 
 
 class Wiring(NamedTuple):

@@ -36,13 +36,13 @@ def flushed_interval(network: Network) -> int:
         return -(-step // reset) * reset
 
     needed = quiet = network.steps  # From step `quiet` on, the layers so far send nothing.
-    restless = 0  # The last layer that its bias can keep spiking.
+    biased = 0  # The last layer that its bias can keep spiking.
     for number, layer in enumerate(network.layers, 1):
         if np.max(layer.neuron.bias_mant) > 0 and layer.recurrent is not None:
-            restless = number
+            biased = number
         excites = layer.recurrent is not None and layer.recurrent.weights.max() > 0
-        if excites or (restless and layer.remembers):
-            cause = "can keep itself spiking" if excites else f"is fed by layer {restless}'s bias"
+        if excites or (biased and layer.remembers):
+            cause = "can keep itself spiking" if excites else f"is fed by layer {biased}'s bias"
             raise InputError(
                 f"Layer {number} holds spikes over a reset and {cause}, so state can leak into the "
                 "next sample however many blank steps lie between. Retrain it without its "
@@ -57,5 +57,5 @@ def flushed_interval(network: Network) -> int:
         if layer.recurrent is not None:
             needed = quiet + 1
         if np.max(layer.neuron.bias_mant) > 0:
-            restless = number
+            biased = number
     return next_reset(needed)

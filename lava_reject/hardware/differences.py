@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.engine.simulator import Simulator, Stepper
 
 POTENTIAL, SPIKE, PROBED = "potential", "spike", "probed potential"

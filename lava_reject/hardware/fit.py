@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.errors import InputError
 from lava_reject.hardware.chip_form import flushed_interval, reset_interval, within_ranges
 from lava_reject.hardware.headroom import Peaks
 from lava_reject.hardware.target import Limits, Target
 from lava_reject.network import Conv, Dense, Layer, Network, Pool
-from lava_reject.network.latch import inhibitions
+from lava_reject.network.inhibition import inhibitions
 from lava_reject.network.neuron import MAX_THRESHOLD
 from lava_reject.network.synapses import Shape, Synapse, loihi_encoding, pair
 

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.engine import Simulator
 from lava_reject.network import Network
 from lava_reject.network.neuron import MAX_THRESHOLD
 from lava_reject.network.synapses import extremes
-from lava_reject.parallel import in_threads
-from lava_reject.progress import progress
+from lava_reject.runtime.parallel import in_threads
+from lava_reject.runtime.progress import progress
 
 LIMIT = 64 * MAX_THRESHOLD
 

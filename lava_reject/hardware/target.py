@@ -6,12 +6,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from lava_reject.archive import check_version
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, shipped_folder
-from lava_reject.toml_files import Section, read_toml, validated
+from lava_reject.storage.files import PathLike, shipped_folder
+from lava_reject.storage.schemas import VERSIONS, check_version
+from lava_reject.storage.toml_files import Section, read_toml, validated
 
-FORMAT_VERSION = 1
 SHIPPED = shipped_folder("hw_configs")
 Name = Annotated[str, Field(pattern=r"^\w[\w.:-]*$")]  # Lava hands these to other programs.
 
@@ -72,7 +71,7 @@ class Target(Section):
     """`runs` is the engine alone, the engine in Lava, Lava's stock models, or the chip."""
 
     name: str
-    format_version: int = FORMAT_VERSION
+    format_version: int = VERSIONS["target"]
     extends: str | None = None
     runs: Literal["engine", "lava", "stock", "chip"]
     limits: Limits | None = None
@@ -105,7 +104,7 @@ def load_target(source: Target | PathLike) -> Target:
         path = _shipped(source)
     with read_toml(path, "a target's TOML file") as table:
         if isinstance(version := table.get("format_version"), int):
-            check_version(version, FORMAT_VERSION)
+            check_version("target", version)
         if "extends" in table:
             base = load_target(_shipped(table["extends"])).model_dump(exclude_none=True)
             if isinstance(table.get("limits"), dict):

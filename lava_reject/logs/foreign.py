@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lava_reject.arrays import Array, check_each, check_integer, integers, names, numbers
+from lava_reject.arguments.arrays import Array, check_each, check_integer, integers, names, numbers
 from lava_reject.errors import InputError
 
 _AXES = (
@@ -35,7 +35,7 @@ def in_our_order(given: Mapping[str, Any]) -> dict[str, Any]:
         if "potentials" in arrays:
             arrays["spike_counts"] = counts
         else:
-            arrays["potentials"] = counts
+            arrays["potentials"], arrays["counted"] = counts, np.True_
     return arrays
 
 

@@ -6,13 +6,15 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.data import row_ids
 from lava_reject.logs.traces import Traces
+from lava_reject.storage.schemas import stored
 
 _DETAILED = 32  # A trace of this many whole numbers is unlikely to recur by chance.
 
 
+@stored("Identity")
 @dataclass(frozen=True, eq=False)
 class Identity:
     """For each row, 64-bit hashes of what is known of it, the most telling first; and its group."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.arrays import Array, class_labels, integers
+from lava_reject.arguments.arrays import Array, class_labels, integers
 from lava_reject.errors import InputError
 from lava_reject.logs.traces import TraceSpec
 

@@ -14,23 +14,30 @@ import h5py
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lava_reject.archive import check_version
-from lava_reject.arrays import Array, check_each, class_labels, group_numbers, names, numbers
-from lava_reject.choices import Setup
+from lava_reject.arguments.arrays import (
+    Array,
+    check_each,
+    class_labels,
+    group_numbers,
+    names,
+    numbers,
+)
+from lava_reject.data.setup import Setup
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, natural_order, open_npz, reading
-from lava_reject.hdf5 import check_contents
 from lava_reject.logs import shards
 from lava_reject.logs.foreign import in_our_order, probe_potentials
 from lava_reject.logs.identity import Identity
 from lava_reject.logs.layout import check_time_axis, trace_spec
 from lava_reject.logs.traces import ARRAYS, Traces
-from lava_reject.parallel import spans
+from lava_reject.logs.writer import write_log
+from lava_reject.runtime.parallel import spans
+from lava_reject.storage.files import PathLike, natural_order, open_npz, reading
+from lava_reject.storage.hdf5 import check_contents
+from lava_reject.storage.schemas import VERSIONS, check_version
 
-FORMAT_VERSION = 2
 _CHUNK_VALUES = 2**22
 _LARGEST = 1e15  # Squares and their sums must fit in float32.
-_SHARED = ("neuron_classes", "resting", "class_names")
+_SHARED = ("neuron_classes", "resting", "class_names", "counted")
 _TEXTS = ("fingerprint", "target", "setup")
 _EXPECTED = "a probe log or an .npz of potentials"
 
@@ -57,17 +64,23 @@ class ProbeLog:
         self.labels = None if labels is None else class_labels(labels, len(self), self.spec.classes)
         self.groups = None if groups is None else group_numbers(groups, len(self))
         self.class_names = names(arrays["class_names"][()]) if "class_names" in arrays else None
+        self.spec = replace(self.spec, class_names=self.class_names, counted="counted" in arrays)
         self._file_names = arrays.get("file_names")
         if self._file_names is not None and self._file_names.shape != (len(self),):
             raise InputError(f"file_names must list {len(self)} names.")
         self.target: str | None = details.get("target")
         self.first_row = int(details.get("first_row", 0))
         self.input_ids = _column(arrays, "input_ids", len(self), np.uint64)
-        trained_on = _column(arrays, "trained_on", len(self), np.bool_)
-        self.trained_on = np.zeros(len(self), np.bool_) if trained_on is None else trained_on
+        self.trained_on, self.training_split = (
+            _column(arrays, name, len(self), np.bool_)
+            if name in arrays
+            else np.zeros(len(self), bool)
+            for name in ("trained_on", "training_split")
+        )
         self._details, self._shared = dict(details), {n: arrays[n] for n in _SHARED if n in arrays}
         columns = {"labels": self.labels, "groups": self.groups, "input_ids": self.input_ids}
         columns |= {"trained_on": self.trained_on, "file_names": self._file_names}
+        columns["training_split"] = self.training_split
         self._columns = {name: column for name, column in columns.items() if column is not None}
         self._per_sample = self._arrays | self._columns
 
@@ -91,7 +104,7 @@ class ProbeLog:
                     return cls(in_our_order(entries), {}, path)
             file = unless_sound.enter_context(h5py.File(path, "r"))
             check_contents(file)
-            check_version(file.attrs.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
+            check_version("log", file.attrs.get("format_version", VERSIONS["log"]))
             if file.attrs.get("unfinished"):
                 raise InputError("its recording was cut off before the file was closed.")
             log = cls(file, file.attrs, path)
@@ -170,12 +183,8 @@ class ProbeLog:
 
     def save(self, path: PathLike) -> None:
         """Write it as a probe log, atomically."""
-        from lava_reject.logs.writer import write_log
-
         columns = self._columns | {"file_names": self.file_names}
-        with write_log(
-            path, self.spec, self.target, self.first_row, len(self), self.class_names
-        ) as log:
+        with write_log(path, self.spec, self.target, self.first_row, len(self)) as log:
             for traces in self.chunks():
                 rows = slice(log.samples, log.samples + len(traces))
                 log.append(traces, **{n: c[rows] for n, c in columns.items() if c is not None})

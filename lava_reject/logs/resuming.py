@@ -16,12 +16,12 @@ from typing import Any
 import h5py
 import numpy as np
 
-from lava_reject.arrays import Array
-from lava_reject.files import DAMAGE
-from lava_reject.parallel import spans
-from lava_reject.writing import abandoned, atomic, partial_name
+from lava_reject.arguments.arrays import Array
+from lava_reject.runtime.parallel import spans
+from lava_reject.storage.files import DAMAGE
+from lava_reject.storage.schemas import VERSIONS
+from lava_reject.storage.writing import abandoned, atomic, partial_name
 
-FORMAT_VERSION = 1
 SECONDS = 2.0
 _BATCH_BYTES = 2**24
 Columns = dict[str, Array]
@@ -63,7 +63,7 @@ class Bookmark:
             return
         flush()
         self._marks = [*self._marks[-7:], (rows, checksum)]
-        note = {"format_version": FORMAT_VERSION, "run": self._run, "file": scratch.name}
+        note = {"format_version": VERSIONS["resume note"], "run": self._run, "file": scratch.name}
         with atomic(self.path) as written:
             written.write_text(json.dumps({**note, "marks": self._marks}))
         self._due = time.monotonic() + SECONDS
@@ -75,7 +75,7 @@ class Bookmark:
             note = json.loads(self.path.read_text())
             kept = [old for old in abandoned(self._output) if old.name == note["file"]]
             self._old = kept[0] if kept else partial_name(self._output)
-            if (note["format_version"], note["run"]) != (FORMAT_VERSION, self._run):
+            if (note["format_version"], note["run"]) != (VERSIONS["resume note"], self._run):
                 self._old = None
         if self._old is None:
             return

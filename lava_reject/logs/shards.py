@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.errors import InputError
 
 SUFFIXES = (".h5", ".hdf5", ".npz")

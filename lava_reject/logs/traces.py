@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lava_reject.arrays import Array
-from lava_reject.choices import Setup
+from lava_reject.arguments.arrays import Array
+from lava_reject.data.setup import Setup
+from lava_reject.storage.schemas import stored
 
 ARRAYS = ("potentials", "top_neurons", "features", "operations", "spike_counts", "copies")
 
 
+@stored("TraceSpec")
 @dataclass(frozen=True, eq=False)
 class TraceSpec:
     """What all traces of one network have in common."""
@@ -28,6 +30,8 @@ class TraceSpec:
     spiking: bool = False  # Whether the label is the class that spiked most.
     setup: Setup | None = None
     copies: int = 0  # How many shifted copies of each sample were run too.
+    class_names: tuple[str, ...] | None = None
+    counted: bool = False  # Whether running counts of output spikes stand in for the potentials.
 
     @property
     def pooled(self) -> bool:

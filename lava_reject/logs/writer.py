@@ -9,13 +9,13 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.errors import RunError
-from lava_reject.files import PathLike
-from lava_reject.logs.log import FORMAT_VERSION
 from lava_reject.logs.resuming import Bookmark, Checksum, Columns
 from lava_reject.logs.traces import Traces, TraceSpec
-from lava_reject.writing import keeping_finished
+from lava_reject.storage.files import PathLike
+from lava_reject.storage.schemas import VERSIONS
+from lava_reject.storage.writing import keeping_finished
 
 _CHUNK_BYTES = 2**18
 
@@ -103,7 +103,6 @@ def write_log(
     target: str | None,
     first_row: int,
     planned: int,
-    class_names: tuple[str, ...] | None = None,
     run: str | None = None,
 ) -> Iterator[LogWriter]:
     """Yield a writer for `planned` samples. The log appears at `path` only when all went well.
@@ -116,13 +115,14 @@ def write_log(
         path, lambda: writer.samples if writer else 0, resumable=run is not None
     )
     with kept as scratch, h5py.File(scratch, "w", locking=False) as file:
-        file.attrs.update(format_version=FORMAT_VERSION, unfinished=True)
+        file.attrs.update(format_version=VERSIONS["log"], unfinished=True)
         setup = spec.setup and json.dumps(spec.setup.chosen())
         known = {"fingerprint": spec.fingerprint, "target": target, "setup": setup}
         file.attrs.update({name: text for name, text in known.items() if text})
         file.attrs.update(first_row=first_row, planned=planned)
         shared = {"neuron_classes": spec.neuron_classes, "resting": spec.resting}
-        for name, values in (*shared.items(), ("class_names", class_names)):
+        alike = {"class_names": spec.class_names, "counted": spec.counted or None}
+        for name, values in (shared | alike).items():
             if values is not None:
                 file[name] = values
         writer = LogWriter(file, scratch, bookmark)

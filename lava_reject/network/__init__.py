@@ -5,7 +5,6 @@ from lava_reject.network.encoders import DirectEncoder, LatencyEncoder, RateEnco
 from lava_reject.network.folder import save_network
 from lava_reject.network.network import Layer, Network
 from lava_reject.network.neuron import Neuron
-from lava_reject.network.sources import load_network
 from lava_reject.network.spikes import Spikes
 from lava_reject.network.synapses import Conv, Dense, Pool, Sparse
 
@@ -22,6 +21,5 @@ __all__ = [
     "RateEncoder",
     "Sparse",
     "Spikes",
-    "load_network",
     "save_network",
 ]

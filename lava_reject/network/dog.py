@@ -5,13 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from lava_reject.arrays import Array, check_each, check_integer, numbers
+from lava_reject.arguments.arrays import Array, check_each, check_integer, numbers
 from lava_reject.errors import InputError
-from lava_reject.jit import inner, kernel
 from lava_reject.network.spikes import Spikes
 from lava_reject.network.synapses import Shape
+from lava_reject.runtime.jit import inner, kernel
+from lava_reject.storage.schemas import stored
 
 
+@stored("DogEncoder")
 @dataclass(frozen=True)
 class DogEncoder:
     """Turns a grey image of 0-255 into at most one spike per pixel and channel.

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.arrays import Array, check_each, check_integer, numbers
-from lava_reject.jit import inner, kernel
+from lava_reject.arguments.arrays import Array, check_each, check_integer, numbers
 from lava_reject.network.spikes import Spikes
 from lava_reject.network.synapses import Shape
-from lava_reject.simd import LANES, append, bits, load
+from lava_reject.runtime.jit import inner, kernel
+from lava_reject.runtime.simd import LANES, append, bits, load
+from lava_reject.storage.schemas import stored
 
 _DRAW = 2**23 - 1  # Random numbers run from 0 to this.
 _LARGEST_NORMALISED = 32  # Fractions that reach past this are pixels of 0 to 255.
@@ -31,6 +32,7 @@ class _PixelEncoder:
         return np.rint(images * (255.0 if images.max() <= 1 else 1.0)).astype(np.uint8)
 
 
+@stored("RateEncoder")
 @dataclass(frozen=True)
 class RateEncoder(_PixelEncoder):
     """In each step a pixel spikes with probability pixel / 255.
@@ -48,6 +50,7 @@ class RateEncoder(_PixelEncoder):
         return Spikes.plain(*_rate(pixels, steps, self.seed, np.count_nonzero(pixels)))
 
 
+@stored("LatencyEncoder")
 @dataclass(frozen=True)
 class LatencyEncoder(_PixelEncoder):
     """A pixel spikes once, at step (255 - pixel) * steps // 255. A black one never does."""
@@ -57,6 +60,7 @@ class LatencyEncoder(_PixelEncoder):
         return Spikes.plain(*_latency(pixels, steps, np.count_nonzero(pixels)))
 
 
+@stored("DirectEncoder")
 @dataclass(frozen=True)
 class DirectEncoder(_PixelEncoder):
     """Each value x goes in at every step, as the graded input `gain` x, rounded.

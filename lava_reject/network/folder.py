@@ -1,18 +1,14 @@
 """Networks on disk: a folder with a `network.npz`, or the name of a shipped one."""
 
 from pathlib import Path
-from typing import get_args
 
-from lava_reject import archive
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike, shipped_folder
-from lava_reject.network.network import Encoder, Layer, Network
-from lava_reject.network.neuron import Neuron
-from lava_reject.network.synapses import Conv, Dense, Pool, Sparse
+from lava_reject.network.network import Network
+from lava_reject.storage import archive
+from lava_reject.storage.files import PathLike, shipped_folder
 
-FORMAT_VERSION = 2
 FILE_NAME = "network.npz"
-_CLASSES = (Network, Layer, Neuron, Dense, Sparse, Conv, Pool, *get_args(Encoder))
+
 
 SHIPPED = shipped_folder("networks")
 
@@ -24,7 +20,7 @@ def shipped_names() -> list[str]:
 
 def save_network(network: Network, folder: PathLike) -> None:
     """Write a network into a folder, atomically."""
-    archive.save(Path(folder) / FILE_NAME, "network", FORMAT_VERSION, network)
+    archive.save(Path(folder) / FILE_NAME, "network", network)
 
 
 def read_network(source: PathLike) -> Network:
@@ -38,6 +34,4 @@ def read_network(source: PathLike) -> Network:
             f"({', '.join(shipped_names())})."
         )
     file = path / FILE_NAME if path.is_dir() else path
-    return archive.load(
-        file, "network", FORMAT_VERSION, _CLASSES, lambda network: network.fingerprint
-    )
+    return archive.load(file, {"network": Network}, lambda network: network.fingerprint)

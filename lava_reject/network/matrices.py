@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.errors import InputError
 
 MAX_SYNAPSES = 2**26

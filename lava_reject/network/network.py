@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lava_reject import archive
-from lava_reject.arrays import Array, check_integer, integers
+from lava_reject.arguments.arrays import Array, check_integer, integers
 from lava_reject.data.lazy_frames import LazyFrames
 from lava_reject.errors import InputError
 from lava_reject.network.dog import DogEncoder
@@ -15,6 +14,8 @@ from lava_reject.network.encoders import DirectEncoder, LatencyEncoder, RateEnco
 from lava_reject.network.neuron import MAX_THRESHOLD, NEVER, Neuron
 from lava_reject.network.spikes import Spikes
 from lava_reject.network.synapses import Dense, Shape, Synapse
+from lava_reject.storage import archive
+from lava_reject.storage.schemas import stored
 
 MAX_STEPS = 2**16
 MAX_NEURONS = 2**25
@@ -24,6 +25,7 @@ INTEGRATOR = Neuron(NEVER)
 Encoder = DogEncoder | RateEncoder | LatencyEncoder | DirectEncoder
 
 
+@stored("Layer")
 @dataclass(frozen=True, eq=False)
 class Layer:
     """Synapses and the neurons that they feed. The default neuron is a silent integrator.
@@ -66,6 +68,7 @@ class Layer:
         return shape
 
 
+@stored("Network")
 @dataclass(frozen=True, eq=False)
 class Network:
     """A chain of layers that sees each sample for `steps` steps, from a state of rest.
@@ -147,7 +150,7 @@ class Network:
         """Whether the readout is made of silent integrators."""
         last = self.layers[-1]
         silent = last.neuron.vth >= MAX_THRESHOLD and not self.spiking
-        return silent and not (last.neuron.restless or last.recurrent)
+        return silent and not (last.neuron.has_dynamics or last.recurrent)
 
     def integrating(self) -> "Network":
         """The same network, with silent integrators in place of the readout's neurons."""

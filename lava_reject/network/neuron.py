@@ -4,14 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lava_reject.arrays import Array, check_integer, integers
+from lava_reject.arguments.arrays import Array, check_integer, integers
 from lava_reject.errors import InputError
+from lava_reject.storage.schemas import stored
 
 MAX_THRESHOLD = 2**17 - 1
 NEVER = 2**17  # No potential passes it. It is one more than a chip can hold.
 NO_CURRENT = 4095
 
 
+@stored("Neuron")
 @dataclass(frozen=True, eq=False)
 class Neuron:
     """The parameters of Lava's fixed-point `LIF`. The defaults give a neuron that does not leak.
@@ -40,14 +42,14 @@ class Neuron:
             values = integers(name, getattr(self, name), low, high, np.int32)
             shared = not values.ndim or (name != "bias_mant" and len(np.unique(values)) == 1)
             object.__setattr__(self, name, int(values.flat[0]) if shared else values)
-        if self.fire_once and self.restless:
+        if self.fire_once and self.has_dynamics:
             raise InputError(
                 "A fire-once neuron needs du=4095, dv=0 and no bias: on Loihi it inhibits itself, "
                 "and a leak or a bias would wear the inhibition off."
             )
 
     @property
-    def restless(self) -> bool:
+    def has_dynamics(self) -> bool:
         """Whether the state can change in a step that brings no input."""
         return any(map(np.any, (self.du != NO_CURRENT, self.dv, self.bias_mant)))
 

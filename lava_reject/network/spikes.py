@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lava_reject.arrays import Array
-from lava_reject.jit import kernel
-from lava_reject.simd import LANES, append, bits, counting, load_short, widen
+from lava_reject.arguments.arrays import Array
+from lava_reject.runtime.jit import kernel
+from lava_reject.runtime.simd import LANES, append, bits, counting, load_short, widen
 
 
 class Spikes(NamedTuple):

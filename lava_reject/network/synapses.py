@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lava_reject.arrays import Array, check_integer, integers
+from lava_reject.arguments.arrays import Array, check_integer, integers
 from lava_reject.errors import InputError
 from lava_reject.network.matrices import conv_matrix, tap_places
+from lava_reject.storage.schemas import stored
 
 if TYPE_CHECKING:
     from scipy.sparse import spmatrix
@@ -66,6 +67,7 @@ def windows(kind: str, shape: Shape, span: Shape, stride: Pair, padding: Pair) -
     return counts
 
 
+@stored("Dense")
 @dataclass(frozen=True, eq=False)
 class Dense:
     """output = (weights @ input) << weight_exp, with weights shaped (outputs, inputs)."""
@@ -84,6 +86,7 @@ class Dense:
         return (outputs,)
 
 
+@stored("Sparse")
 @dataclass(frozen=True, eq=False)
 class Sparse:
     """Like `Dense`, from a list of synapses: `weights[k]` joins `sources[k]` to `targets[k]`."""
@@ -127,6 +130,7 @@ class Sparse:
         return self.shape
 
 
+@stored("Conv")
 @dataclass(frozen=True, eq=False)
 class Conv:
     """torch's `conv2d`, with weights shaped (outputs, inputs / groups, height, width)."""
@@ -166,6 +170,7 @@ class Conv:
         return Sparse.from_matrix(matrix, shape=output)
 
 
+@stored("Pool")
 @dataclass(frozen=True, eq=False)
 class Pool:
     """`weight` times the sum over each window of a channel. The stride defaults to the size.

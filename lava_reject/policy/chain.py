@@ -6,19 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lava_reject import archive
-from lava_reject.arrays import Array
-from lava_reject.files import PathLike
+from lava_reject.arguments.arrays import Array
 from lava_reject.logs.identity import Identity
 from lava_reject.policy.decision import Decisions, Reason
-from lava_reject.policy.policy import CLASSES, Policy
+from lava_reject.policy.policy import Policy
 from lava_reject.risk.certificate import Certificate
 from lava_reject.scores.logistic import log_odds
+from lava_reject.storage import archive
+from lava_reject.storage.files import PathLike
+from lava_reject.storage.schemas import stored
 
-FORMAT_VERSION = 1
 
-
-class Opinions(NamedTuple):
+class Predictions(NamedTuple):
     """What a classifier says of some samples. One that was `silent` cannot answer."""
 
     label: Array
@@ -27,24 +26,25 @@ class Opinions(NamedTuple):
     silent: Array
 
     @classmethod
-    def of(cls, decisions: Decisions) -> "Opinions":
+    def of(cls, decisions: Decisions) -> "Predictions":
         silent = decisions.reason == Reason.SILENT.value
         return cls(decisions.label, decisions.confidence, decisions.step, silent)
 
     @classmethod
-    def join(cls, batches: Iterable[Decisions]) -> "Opinions":
+    def join(cls, batches: Iterable[Decisions]) -> "Predictions":
         return cls.of(Decisions.join([Decisions.empty(0), *batches]))
 
-    def take(self, rows: Array) -> "Opinions":
-        return Opinions(*(column[rows] for column in self))
+    def take(self, rows: Array) -> "Predictions":
+        return Predictions(*(column[rows] for column in self))
 
 
-def weighed(first: Opinions, second: Opinions) -> Array:
+def weighed(first: Predictions, second: Predictions) -> Array:
     """What the second stage's log-odds read: both confidences, and whether the two agree."""
     agree, earlier = first.label == second.label, np.where(first.silent, 0, first.confidence)
     return np.column_stack([second.confidence, agree, earlier * agree, earlier * ~agree])
 
 
+@stored("Chain")
 @dataclass(frozen=True, eq=False)
 class Chain:
     """The second stage answers where the log-odds of its label reach `threshold`.
@@ -60,13 +60,13 @@ class Chain:
     certificate: Certificate | None = None
     seen: tuple[Identity, ...] = ()
 
-    def confidence(self, first: Opinions, second: Opinions) -> Array:
+    def confidence(self, first: Predictions, second: Predictions) -> Array:
         return log_odds(weighed(first, second), self.weights)
 
-    def settle(self, first: Decisions, second: Opinions) -> Decisions:
+    def settle(self, first: Decisions, second: Predictions) -> Decisions:
         """The chain's decisions, given `second` opinions on the samples that `first` rejects."""
         passed = np.flatnonzero(~first.accepted)
-        confidence = self.confidence(Opinions.of(first).take(passed), second)
+        confidence = self.confidence(Predictions.of(first).take(passed), second)
         reason = np.where(confidence >= self.threshold, Reason.CONFIDENT, Reason.UNSURE)
         reason[second.silent] = Reason.SILENT
         settled = first.take(np.arange(len(first)))
@@ -82,13 +82,13 @@ class Chain:
         """Raise if the file that it came from is damaged."""
         for stage in filter(None, (self.first, self.second)):
             stage.try_out()
-        nothing = Opinions.of(Decisions.empty(1))
+        nothing = Predictions.of(Decisions.empty(1))
         if np.isnan(self.confidence(nothing, nothing) - float(self.threshold)).any():
             raise ValueError("its second stage has no threshold")
 
     def save(self, path: PathLike) -> None:
         """Write the chain to one file, atomically."""
-        archive.save(path, "chain", FORMAT_VERSION, self)
+        archive.save(path, "chain", self)
 
 
 def first_of(policy: Policy | Chain) -> Policy:
@@ -100,6 +100,4 @@ def load_policy(source: Policy | Chain | PathLike) -> Policy | Chain:
     """Read what `calibrate` or `chain` wrote."""
     if isinstance(source, Policy | Chain):
         return source
-    if archive.kind_of(source, "a policy file") == "chain":
-        return archive.load(source, "chain", FORMAT_VERSION, (Chain, *CLASSES), Chain.try_out)
-    return Policy.load(source)
+    return archive.load(source, {"policy": Policy, "chain": Chain}, lambda made: made.try_out())

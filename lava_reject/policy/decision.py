@@ -6,7 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 
 
 class Reason(IntEnum):

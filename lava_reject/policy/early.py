@@ -5,13 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.logs import Traces
-from lava_reject.scores.hunch import Hunch
 from lava_reject.scores.logistic import log_odds
+from lava_reject.scores.prefix_classifier import PrefixClassifier
 from lava_reject.scores.prefixes import describe
+from lava_reject.storage.schemas import stored
 
 
+@stored("EarlyExit", prefix_classifier="hunch")
 @dataclass(frozen=True, eq=False)
 class EarlyExit:
     """Two logistic models for each step but the last, on what `describe` makes of it.
@@ -33,7 +35,7 @@ class EarlyExit:
     reject_under: float = -np.inf
     caution: float = 0.0
     patience: float = 0.0
-    hunch: Hunch | None = None
+    prefix_classifier: PrefixClassifier | None = None
 
     @cached_property
     def bars(self) -> tuple[Array, Array]:
@@ -49,7 +51,7 @@ class EarlyExit:
 
     def columns(self, traces: Traces, step: int) -> Array:
         """What the models read."""
-        return describe(traces, step, self.ranked, self.hunch)
+        return describe(traces, step, self.ranked, self.prefix_classifier)
 
     def outlook(self, traces: Traces, step: int) -> tuple[Array, Array]:
         """Safety and hope at `step`; NaN, which passes no threshold, for one that must wait."""

@@ -5,26 +5,29 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lava_reject import archive
-from lava_reject.arrays import Array
-from lava_reject.choices import Setup
+from lava_reject.arguments.arrays import Array
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike
 from lava_reject.logs import Traces, TraceSpec
 from lava_reject.logs.identity import Identity
+from lava_reject.monitoring.watch import Monitor, Watch
 from lava_reject.policy.decision import Decisions, Reason
 from lava_reject.policy.early import EarlyExit
-from lava_reject.policy.watch import Monitor, Watch
+from lava_reject.policy.signs import signs_of
 from lava_reject.risk.certificate import Certificate
-from lava_reject.scores import Evidence, Score
+from lava_reject.scores import (
+    Evidence,
+    Score,
+    registry,  # noqa: F401 (it gives every score its schema)
+)
 from lava_reject.scores.evidence import predicted
-from lava_reject.scores.hunch import Hunch
-from lava_reject.scores.registry import STORED_CLASSES
+from lava_reject.storage import archive
+from lava_reject.storage.files import PathLike
+from lava_reject.storage.schemas import stored
 
-FORMAT_VERSION = 2
 _LARGEST_TRACE = 2**28
 
 
+@stored("Policy")
 @dataclass(frozen=True, eq=False)
 class Policy:
     """At the last step, answers where the score reaches `threshold` and the sample is not silent.
@@ -42,6 +45,7 @@ class Policy:
     seen: tuple[Identity, ...] = ()
     operations: Array | None = None
     watch: Watch = Watch()  # noqa: RUF009 (it is frozen)
+    held_out: bool = False
 
     @property
     def uses_features(self) -> bool:
@@ -113,11 +117,13 @@ class Policy:
         """Like `decide`, with the signs for a `Monitor`. Neighbours are sought once for both."""
         if self.early is not None:
             decisions = self.decide(traces, advance)
-            return decisions, self.watch.signs(decisions, None)
+            return decisions, signs_of(self.watch, decisions, None)
         self.check(traces.spec)
         evidence = self._evidence(traces)
         decisions = self.conclude(evidence)
-        return decisions, self.watch.signs(decisions, None if traces.features is None else evidence)
+        return decisions, signs_of(
+            self.watch, decisions, None if traces.features is None else evidence
+        )
 
     def _evidence(self, traces: Traces) -> Evidence:
         return Evidence(self._at_our_rest(traces))
@@ -154,14 +160,14 @@ class Policy:
 
     def save(self, path: PathLike) -> None:
         """Write the policy to one file, atomically."""
-        archive.save(path, "policy", FORMAT_VERSION, self)
+        archive.save(path, "policy", self)
 
     @classmethod
     def load(cls, source: "Policy | PathLike") -> "Policy":
         """Read what `save` wrote."""
         if isinstance(source, Policy):
             return source
-        return archive.load(source, "policy", FORMAT_VERSION, CLASSES, Policy.try_out)
+        return archive.load(source, {"policy": Policy}, Policy.try_out)
 
     def try_out(self) -> None:
         """Decide on a made-up trace, so that a damaged file fails as it loads and not in a run."""
@@ -189,16 +195,3 @@ class Policy:
             identity.among(identity[np.arange(0)])
         if self.operations is not None and self.operations.shape != (spec.steps,):
             raise ValueError("its operations are not one for each step")
-
-
-CLASSES = (
-    Policy,
-    EarlyExit,
-    Hunch,
-    Watch,
-    Certificate,
-    TraceSpec,
-    Setup,
-    Identity,
-    *STORED_CLASSES,
-)

@@ -4,10 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.logs import Traces, TraceSpec
 from lava_reject.logs.copies import folded
-from lava_reject.policy import Decisions, Monitor, Policy
+from lava_reject.monitoring.watch import Monitor
+from lava_reject.policy import Decisions, Policy
+from lava_reject.policy.signs import signs_of
 from lava_reject.processes.messages import ACTIVE, SAMPLE, TraceBuffer, decision_message
 
 
@@ -40,7 +42,7 @@ class Judge:
         policy = self.policy
         if policy.early is not None:
             decided, decisions = policy.decide_at(traces, step)
-            return (decisions, policy.watch.signs(decisions, None)) if decided[0] else None
+            return (decisions, signs_of(policy.watch, decisions, None)) if decided[0] else None
         if policy.copies:
             self._held.append(traces[np.arange(1)])  # A copy, since the buffer is written over.
             if len(self._held) <= policy.copies:

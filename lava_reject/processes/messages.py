@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.errors import InputError
 from lava_reject.logs import Traces, TraceSpec
-from lava_reject.policy import Decisions, Drift, Policy
+from lava_reject.monitoring.watch import Drift
+from lava_reject.policy import Decisions, Policy
 
 # A probe's message: this header, each class's potential, the top-ranked neurons, and for a
 # spiking readout each class's spikes so far.

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from lava_reject.choices import Setup
+from lava_reject.data.setup import Setup
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike
+from lava_reject.importers.sources import open_network
 from lava_reject.network import Network
 from lava_reject.network.network import INTEGRATOR
-from lava_reject.network.sources import open_network
 from lava_reject.policy import Policy
 from lava_reject.processes.probe.process import Probe
 from lava_reject.processes.rejector.process import Rejector
 from lava_reject.processes.stock import flat, neurons_of
+from lava_reject.storage.files import PathLike
 
 
 def attach_rejector(net: Any, policy: Policy | PathLike) -> Rejector:

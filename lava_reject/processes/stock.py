@@ -17,11 +17,11 @@ from lava.proc.sparse.process import DelaySparse
 from lava.proc.sparse.process import Sparse as LavaSparse
 from scipy.sparse import csr_matrix, identity
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.errors import InputError
 from lava_reject.hardware.chip_form import reset_interval
 from lava_reject.network import Conv, Dense, Network, Neuron, Pool
-from lava_reject.network.latch import INHIBITION_EXP, inhibitions
+from lava_reject.network.inhibition import INHIBITION_EXP, inhibitions
 from lava_reject.network.network import INTEGRATOR
 from lava_reject.network.synapses import Shape, Synapse, loihi_encoding, pair
 from lava_reject.processes.links import Link

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from lava_reject.arrays import Array
-from lava_reject.files import PathLike
+from lava_reject.arguments.arrays import Array
 from lava_reject.policy import Decisions, Reason
-from lava_reject.writing import keeping_finished
+from lava_reject.storage.files import PathLike
+from lava_reject.storage.writing import keeping_finished
 
 COLUMNS = ("sample", "label", "accepted", "confidence", "step", "reason")
 _REASONS = {reason.value: str(reason) for reason in Reason}

@@ -9,9 +9,9 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lava_reject.arrays import Array
-from lava_reject.files import PathLike
+from lava_reject.arguments.arrays import Array
 from lava_reject.report.plots import save
+from lava_reject.storage.files import PathLike
 
 _FOR, _AGAINST, _REST = "#1f77b4", "#d9651f", "#b9bec4"
 

@@ -10,10 +10,10 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from PIL import Image
 
-from lava_reject.arrays import Array
-from lava_reject.files import PathLike
+from lava_reject.arguments.arrays import Array
 from lava_reject.report.tables import Table
-from lava_reject.writing import atomic
+from lava_reject.storage.files import PathLike
+from lava_reject.storage.writing import atomic
 
 
 @dataclass(frozen=True)

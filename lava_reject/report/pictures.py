@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 
 
 def picture(sample: Array) -> Array | None:

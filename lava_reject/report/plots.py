@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from scipy.special import betaincinv
 
-from lava_reject.arrays import Array
-from lava_reject.files import PathLike
+from lava_reject.arguments.arrays import Array
 from lava_reject.risk import RiskCoverage
-from lava_reject.writing import atomic
+from lava_reject.storage.files import PathLike
+from lava_reject.storage.writing import atomic
 
 Curves = Mapping[str, Sequence[RiskCoverage]]
 _COVERAGE = np.linspace(0.01, 1, 199)

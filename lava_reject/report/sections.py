@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.logs import ProbeLog
-from lava_reject.policy import Decisions, Drift
+from lava_reject.monitoring.watch import Drift
+from lava_reject.policy import Decisions
 from lava_reject.report.page import Picture, Section
 from lava_reject.report.pictures import picture
 from lava_reject.report.plots import Curves, draw_curves, heat_maps, panels

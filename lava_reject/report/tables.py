@@ -22,7 +22,7 @@ class Table:
 
 
 def write_tables(tables: Sequence[Table], path: Path) -> None:
-    from lava_reject.writing import atomic  # It imports NumPy, which --help must not.
+    from lava_reject.storage.writing import atomic  # It imports NumPy, which --help must not.
 
     with atomic(path) as scratch:
         scratch.write_text("\n".join(table.markdown() for table in tables), "utf-8")

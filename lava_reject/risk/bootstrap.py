@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from lava_reject.arrays import Array
-from lava_reject.parallel import spans
+from lava_reject.arguments.arrays import Array
 from lava_reject.risk.curve import mean_risk
+from lava_reject.runtime.parallel import spans
 
 DRAWS = 400
 

@@ -13,11 +13,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtr, betainc, betaincinv
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
+from lava_reject.storage.schemas import stored
 
 _STARTS = 16
 
 
+@stored("Certificate")
 @dataclass(frozen=True)
 class Certificate:
     """With `confidence`, at most `risk` of the answers are wrong, on data like these `rows`."""

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lava_reject.arrays import Array, check_each
+from lava_reject.arguments.arrays import Array, check_each
 from lava_reject.errors import InputError
 
 STRIPS = 20

@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from lava_reject import defaults
-from lava_reject.arrays import Array, check_integer
+from lava_reject.arguments import defaults
+from lava_reject.arguments.arrays import Array, check_integer
 from lava_reject.errors import InputError
 from lava_reject.logs import TraceSpec
 from lava_reject.risk import RiskCoverage
@@ -61,7 +61,7 @@ class Score(ABC):
     last_step_only: ClassVar[bool] = False  # Then no other step need be read from a chip.
 
     @classmethod
-    def obstacle(cls, spec: TraceSpec) -> str | None:
+    def why_unsupported(cls, spec: TraceSpec) -> str | None:
         """Why the score does not apply to such traces, if it does not."""
         return None
 

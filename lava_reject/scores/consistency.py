@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.logs import Traces, TraceSpec
 from lava_reject.logs.copies import AGREES, DISTANCE, LEAD
 from lava_reject.scores.base import Score, Settings
 from lava_reject.scores.evidence import Evidence
 from lava_reject.scores.logistic import fit_log_odds, log_odds
+from lava_reject.storage.schemas import stored
 
 COLUMNS = (
     "mean lead in shifted copies",
@@ -28,6 +29,7 @@ def among_copies(traces: Traces) -> Array:
     return np.column_stack([means[:, LEAD], least, means[:, AGREES], means[:, DISTANCE]])
 
 
+@stored("Consistency")
 @dataclass(frozen=True, eq=False)
 class Consistency(Score):
     """The log-odds that the label is right, from the copies alone."""
@@ -37,7 +39,7 @@ class Consistency(Score):
     simple = False
 
     @classmethod
-    def obstacle(cls, spec: TraceSpec) -> str | None:
+    def why_unsupported(cls, spec: TraceSpec) -> str | None:
         return None if spec.copies else "it needs shifted copies, which record --shift 1 adds"
 
     @classmethod

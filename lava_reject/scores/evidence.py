@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from lava_reject.arrays import Array
-from lava_reject.cluster import Mapper
+from lava_reject.arguments.arrays import Array
 from lava_reject.logs import ProbeLog, Traces
-from lava_reject.parallel import in_threads
+from lava_reject.runtime.cluster import Mapper
+from lava_reject.runtime.parallel import in_threads
 
 if TYPE_CHECKING:
-    from lava_reject.scores.precedent import Precedent
+    from lava_reject.scores.reference_prior import ReferencePrior
 
 
 class Measure(Hashable, Protocol):
@@ -67,7 +67,7 @@ class Evidence:
         self.rows: Array | slice = slice(None)
         # Builds, once, the reference for scores that seek neighbours. See `with_reference`.
         self.reference: Callable[[], Any] | None = None
-        self.precedent: Precedent | None = None  # Only with a reference of other rows.
+        self.reference_prior: ReferencePrior | None = None  # Only with a reference of other rows.
         self._taken: dict[Measure, Array] = {}
 
     def __len__(self) -> int:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.logs import TraceSpec
 from lava_reject.scores import consistency, trajectory
 from lava_reject.scores.base import Score, Settings
@@ -12,8 +12,10 @@ from lava_reject.scores.evidence import Evidence, predicted, silent
 from lava_reject.scores.logistic import Prior, fit_log_odds, log_odds
 from lava_reject.scores.neighbours import reference
 from lava_reject.scores.neighbours.reference import Reference
+from lava_reject.storage.schemas import stored
 
 
+@stored("Fused")
 @dataclass(frozen=True, eq=False)
 class Fused(Score):
     """The log-odds that the label is right, linear in its `columns`."""
@@ -21,7 +23,6 @@ class Fused(Score):
     reference: Reference
     ranked: bool
     weights: Array
-    by_class: bool = False  # Whether some columns say which class the label is.
     copies: bool = False
     usual: Array | None = None  # Each column's mean over the fitting rows.
     learns = True
@@ -32,11 +33,11 @@ class Fused(Score):
         assert evidence.reference is not None
         spec, heard = evidence.spec, ~evidence[silent]
         copies = bool(spec.copies) and settings.copies
-        blank = cls(evidence.reference(), spec.pooled, np.zeros(0), True, copies)
+        blank = cls(evidence.reference(), spec.pooled, np.zeros(0), copies)
         rows = blank.columns(evidence)[heard]
         prior = None
-        if evidence.precedent is not None:
-            known, events = evidence.precedent.last_prior
+        if evidence.reference_prior is not None:
+            known, events = evidence.reference_prior.last_prior
             known = np.insert(known, -spec.classes, np.zeros(len(reference.COLUMNS)))
             prior = Prior(known, events)
         weights = fit_log_odds(rows, ~evidence.wrong[heard], fall_back=True, prior=prior)
@@ -51,15 +52,14 @@ class Fused(Score):
         parts = [
             evidence[trajectory.Trajectory(spec.steps - 1, self.ranked)],
             evidence[self.reference],
+            evidence[predicted][:, None] == np.arange(spec.classes),
         ]
-        if self.by_class:
-            parts.append(evidence[predicted][:, None] == np.arange(spec.classes))
         if self.copies:
             parts.append(evidence[consistency.among_copies])
         return np.hstack(parts)
 
     def column_names(self, spec: TraceSpec) -> list[str]:
-        labels = ["the predicted class"] * spec.classes * self.by_class
+        labels = ["the predicted class"] * spec.classes
         copies = consistency.COLUMNS * self.copies
         return [*trajectory.column_names(spec), *reference.COLUMNS, *labels, *copies]
 

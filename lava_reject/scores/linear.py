@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from lava_reject.arrays import Array
-from lava_reject.jit import kernel
+from lava_reject.arguments.arrays import Array
+from lava_reject.runtime.jit import kernel
 
 
 def weighted_sums(rows: Array, weights: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.scores.linear import weighted_sums
 
 # How far a standardised weight is expected to be from zero.

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.scores.base import Score, Settings
 from lava_reject.scores.evidence import Evidence, label_last, last_step, predicted
+from lava_reject.storage.schemas import stored
 
 
+@stored("Margin")
 @dataclass(frozen=True)
 class Margin(Score):
     """The label's last potential less that of the strongest other class.
@@ -24,6 +26,7 @@ class Margin(Score):
         return ordered[:, -1] - ordered[:, -2]
 
 
+@stored("PNorm")
 @dataclass(frozen=True)
 class PNorm(Score):
     """The label's centred last potential, over the p-norm of all (Cattelan and Silva).

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.risk import RiskCoverage
 from lava_reject.scores.base import Settings
 from lava_reject.scores.evidence import Evidence, silent

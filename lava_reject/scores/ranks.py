@@ -5,12 +5,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.logs import Traces, TraceSpec
 from lava_reject.scores.base import Score, Settings
 from lava_reject.scores.evidence import Evidence
 from lava_reject.scores.linear import weighted_sums
 from lava_reject.scores.ngopt import fit_filter
+from lava_reject.storage.schemas import stored
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Changes:
 
 class _RankScore(Score):
     @classmethod
-    def obstacle(cls, spec: TraceSpec) -> str | None:
+    def why_unsupported(cls, spec: TraceSpec) -> str | None:
         if not spec.ranks:
             return "it needs a pooled readout, with several neurons for each class"
         return "it needs at least two steps" if spec.steps < 2 else None
@@ -43,6 +44,7 @@ class _RankScore(Score):
 Rule = TypeVar("Rule", bound="Square")
 
 
+@stored("Square")
 @dataclass(frozen=True)
 class Square(_RankScore):
     """The largest N for which the top N ranks kept their class over the last N steps (Eq. 7)."""
@@ -65,6 +67,7 @@ class Square(_RankScore):
         return np.maximum(age, rank)
 
 
+@stored("Triangle")
 @dataclass(frozen=True)
 class Triangle(Square):
     """As `Square`, but only the lower triangle counts: later steps watch more ranks (Eq. 8)."""
@@ -74,6 +77,7 @@ class Triangle(Square):
         return age + rank
 
 
+@stored("RankFilter")
 @dataclass(frozen=True, eq=False)
 class RankFilter(_RankScore):
     """Minus the sum of the filter F over the changes (Eq. 11-15)."""
@@ -96,6 +100,7 @@ class RankFilter(_RankScore):
         return weighted_sums(changes.reshape(len(changes), -1), -self.filter.ravel())
 
 
+@stored("MonotoneRankFilter")
 @dataclass(frozen=True, eq=False)
 class MonotoneRankFilter(RankFilter):
     """F[m, n] = w[L - 1 + m - n] with w rising, so later steps and higher ranks weigh more."""

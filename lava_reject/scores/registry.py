@@ -8,11 +8,7 @@ from lava_reject.scores.base import Score
 from lava_reject.scores.consistency import Consistency
 from lava_reject.scores.fused import Fused
 from lava_reject.scores.margin import Margin, PNorm
-from lava_reject.scores.neighbours.index import Index
 from lava_reject.scores.neighbours.knn import Knn
-from lava_reject.scores.neighbours.opinion import Opinion
-from lava_reject.scores.neighbours.reference import Reference
-from lava_reject.scores.neighbours.space import Coder, Projection
 from lava_reject.scores.ranks import MonotoneRankFilter, RankFilter, Square, Triangle
 from lava_reject.scores.softmax import PooledSoftmax, ScaledSoftmax
 from lava_reject.scores.time_filter import TimeFilter
@@ -34,12 +30,11 @@ _SCORES: dict[str, type[Score]] = {
     "fused": Fused,
 }
 NAMES = (*_SCORES, AUTO)
-STORED_CLASSES = (*_SCORES.values(), Reference, Index, Projection, Coder, Opinion)
 
 
 def applicable(spec: TraceSpec) -> list[str]:
     """The scores that work on such traces."""
-    return [name for name, kind in _SCORES.items() if not kind.obstacle(spec)]
+    return [name for name, kind in _SCORES.items() if not kind.why_unsupported(spec)]
 
 
 def score_class(name: str, spec: TraceSpec) -> type[Score]:
@@ -48,6 +43,6 @@ def score_class(name: str, spec: TraceSpec) -> type[Score]:
         close = difflib.get_close_matches(name, NAMES, 1)
         hint = f"Did you mean {close[0]}?" if close else f"The scores are {', '.join(NAMES)}."
         raise InputError(f"There is no score named {name!r}. {hint}")
-    if reason := _SCORES[name].obstacle(spec):
+    if reason := _SCORES[name].why_unsupported(spec):
         raise InputError(f"The score {name} does not apply to this log: {reason}.")
     return ScaledSoftmax if name == "softmax" and not spec.pooled else _SCORES[name]

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.scores.base import Score, Settings
 from lava_reject.scores.evidence import Evidence, label_last, last_step
+from lava_reject.storage.schemas import stored
 
 
 def top_log_odds(ordered: Array) -> Array:
@@ -37,6 +38,7 @@ def likeliest_scale(potentials: Array, labels: Array) -> float:
     return float(np.exp(low) / spread)
 
 
+@stored("PooledSoftmax")
 @dataclass(frozen=True)
 class PooledSoftmax(Score):
     """Softmax of the class maxima over their mean: of their sizes, should any be negative."""
@@ -49,6 +51,7 @@ class PooledSoftmax(Score):
         return top_log_odds(evidence[label_last] / np.where(mean > 0, mean, 1))
 
 
+@stored("ScaledSoftmax")
 @dataclass(frozen=True)
 class ScaledSoftmax(Score):
     """Softmax of the last potentials, times a scale that is fitted by likelihood."""

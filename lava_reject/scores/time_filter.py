@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.logs import Traces
 from lava_reject.scores.base import Score, Settings
 from lava_reject.scores.evidence import Evidence, last_step
 from lava_reject.scores.linear import weighted_sums
 from lava_reject.scores.ngopt import fit_filter
 from lava_reject.scores.softmax import likeliest_scale
+from lava_reject.storage.schemas import stored
 
 _MOST_CLASSES = 10  # Lower-ranked classes add nothing but dimensions to search.
 
@@ -36,6 +37,7 @@ class BinnedSoftmax:
         return np.take_along_axis(means, order, axis=2)
 
 
+@stored("TimeFilter")
 @dataclass(frozen=True, eq=False)
 class TimeFilter(Score):
     """The sum of the filter F times G."""

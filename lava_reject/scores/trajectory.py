@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lava_reject.arrays import Array
-from lava_reject.jit import inner, kernel
+from lava_reject.arguments.arrays import Array
 from lava_reject.logs import Traces, TraceSpec
+from lava_reject.runtime.jit import inner, kernel
 
 COLUMNS = (
     "margin",

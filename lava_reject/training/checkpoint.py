@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from lava_reject import archive
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.errors import InputError
+from lava_reject.storage import archive
+from lava_reject.storage.schemas import stored
 
-FORMAT_VERSION = 1
 FILE_NAME = "checkpoint.npz"
 _SECONDS = 10.0
 
 
+@stored("Checkpoint")
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
     """The state between two epochs."""
@@ -30,6 +31,7 @@ class Checkpoint:
     best_epoch: int = 0
 
 
+@stored("DescentCheckpoint")
 @dataclass(frozen=True, eq=False)
 class DescentCheckpoint:
     """The same, for learning by gradients."""
@@ -53,10 +55,8 @@ class Checkpoints(Generic[State]):
         self.path = path
         self.latest: State = start
         if path.exists():
-            kinds = (Checkpoint, DescentCheckpoint)
-            self.latest = archive.load(
-                path, "checkpoint", FORMAT_VERSION, kinds, lambda state: state.run
-            )
+            kinds = {"checkpoint": (Checkpoint, DescentCheckpoint)}
+            self.latest = archive.load(path, kinds, lambda state: state.run)
         if self.latest.run != start.run:
             raise InputError(
                 f"{self.path} belongs to an unfinished run with another recipe, data set or seed. "
@@ -78,5 +78,5 @@ class Checkpoints(Generic[State]):
             raise KeyboardInterrupt("The same command resumes the training.") from None
 
     def _save(self) -> None:
-        archive.save(self.path, "checkpoint", FORMAT_VERSION, self.latest)
+        archive.save(self.path, "checkpoint", self.latest)
         self._saved = time.monotonic()

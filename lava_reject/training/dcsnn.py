@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.data.copies import shifted
 from lava_reject.engine import Simulator
 from lava_reject.network import Conv, DogEncoder, Layer, Network, Neuron, Pool
 from lava_reject.network.neuron import MAX_THRESHOLD
-from lava_reject.parallel import in_threads, spans
+from lava_reject.runtime.parallel import in_threads, spans
 from lava_reject.training import rstdp, stdp
 from lava_reject.training.checkpoint import Checkpoint, Checkpoints
 from lava_reject.training.recipe import Hidden, Readout, Recipe, validation_split

@@ -8,10 +8,10 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.data.copies import shifted
 from lava_reject.errors import InputError, RunError
-from lava_reject.parallel import spans
+from lava_reject.runtime.parallel import spans
 from lava_reject.training.checkpoint import Checkpoints, DescentCheckpoint
 from lava_reject.training.recipe import Descent
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from lava_reject.choices import Setup
 from lava_reject.data import Dataset, Recordings
+from lava_reject.data.setup import Setup
 from lava_reject.errors import InputError
+from lava_reject.importers.imported import DEFAULT_STEPS, named_encoder
 from lava_reject.network import Layer, Network, Sparse
-from lava_reject.network.imported import DEFAULT_STEPS, named_encoder
 from lava_reject.training.recipe import Descent, VggRecipe
 
 _DIRECT_GAIN = 64

@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from lava_reject.arrays import Array
-from lava_reject.choices import EncoderName
+from lava_reject.arguments.arrays import Array
+from lava_reject.data.setup import EncoderName
 from lava_reject.errors import InputError
-from lava_reject.files import PathLike
 from lava_reject.network.folder import SHIPPED
-from lava_reject.toml_files import Section, read_toml, validated
+from lava_reject.storage.files import PathLike
+from lava_reject.storage.toml_files import Section, read_toml, validated
 
 Count = Annotated[int, Field(ge=1, le=2**20)]
 Shift = Annotated[int, Field(ge=-64, le=64)]

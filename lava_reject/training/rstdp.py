@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lava_reject.arrays import Array
-from lava_reject.jit import inner, kernel
-from lava_reject.simd import LANES, aligned_zeros, load, lowest_bit, padded, store, widen
+from lava_reject.arguments.arrays import Array
+from lava_reject.runtime.jit import inner, kernel
+from lava_reject.runtime.simd import LANES, aligned_zeros, load, lowest_bit, padded, store, widen
 
 _LEVELS = 127  # The forward pass uses 7-bit weights, near those that the chip will hold.
 _GROUP = 256  # This many of them sum within 16 bits.

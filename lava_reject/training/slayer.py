@@ -10,11 +10,12 @@ import h5py
 import numpy as np
 import torch
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.errors import InputError
+from lava_reject.importers.netx import OURS
 from lava_reject.network import Network
-from lava_reject.network.netx import FORMAT_VERSION, OURS
-from lava_reject.parallel import spans
+from lava_reject.runtime.parallel import spans
+from lava_reject.storage.schemas import VERSIONS
 from lava_reject.training.recipe import SlayerRecipe
 
 # Importing Lava fixes the start method, and raises if the caller has fixed it already.
@@ -83,7 +84,7 @@ class Slayer:
             for number, block in enumerate(self.module):
                 block.export_hdf5(file.create_group(f"layer/{number}"))
             file["simulation/Ts"], file["simulation/tSample"] = 1, self._frame.steps
-            file[f"{OURS}/format_version"] = FORMAT_VERSION
+            file[f"{OURS}/format_version"] = VERSIONS["net group"]
             file[f"{OURS}/encoder"] = self._recipe.encoder
             file[f"{OURS}/training_ids"] = training_ids
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lava_reject.arrays import Array
-from lava_reject.jit import inner, kernel
+from lava_reject.arguments.arrays import Array
+from lava_reject.runtime.jit import inner, kernel
 
 
 class Competition(NamedTuple):

@@ -12,12 +12,12 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.engine import Simulator
 from lava_reject.errors import InputError
 from lava_reject.network import Conv, Dense, Layer, Network, Neuron, Pool
 from lava_reject.network.neuron import MAX_THRESHOLD
-from lava_reject.parallel import cores, in_threads, spans
+from lava_reject.runtime.parallel import cores, in_threads, spans
 from lava_reject.training import torch_engine
 from lava_reject.training.recipe import VggRecipe
 

@@ -10,7 +10,7 @@ from lava.magma.core.process.process import AbstractProcess
 from lava.magma.core.process.variable import Var
 from numpy.typing import ArrayLike
 
-from lava_reject.arrays import check_integer
+from lava_reject.arguments.arrays import check_integer
 from lava_reject.engine.readout import Summariser
 from lava_reject.errors import InputError
 from lava_reject.network import Network

@@ -5,7 +5,7 @@ from dataclasses import replace
 from lava.magma.core.process.ports.ports import InPort, OutPort
 from lava.magma.core.process.process import AbstractProcess
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.errors import InputError
 from lava_reject.policy import Policy
 from lava_reject.processes.messages import DECISION_FIELDS, DRIFT_FIELDS

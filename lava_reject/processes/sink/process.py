@@ -4,7 +4,7 @@ from lava.magma.core.process.ports.ports import InPort
 from lava.magma.core.process.process import AbstractProcess
 from lava.magma.core.process.variable import Var
 
-from lava_reject.arrays import check_integer
+from lava_reject.arguments.arrays import check_integer
 from lava_reject.policy import Decisions
 from lava_reject.processes.messages import DECISION_FIELDS, read_decisions
 

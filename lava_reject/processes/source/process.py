@@ -5,7 +5,7 @@ import math
 from lava.magma.core.process.ports.ports import InPort, OutPort
 from lava.magma.core.process.process import AbstractProcess
 
-from lava_reject.arrays import Array, check_integer
+from lava_reject.arguments.arrays import Array, check_integer
 from lava_reject.network import Network
 from lava_reject.processes.messages import DECISION_FIELDS
 

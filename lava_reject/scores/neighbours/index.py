@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.arrays import Array
-from lava_reject.jit import kernel
+from lava_reject.arguments.arrays import Array
+from lava_reject.runtime.jit import kernel
+from lava_reject.storage.schemas import stored
 
 _MOST_UNDIVIDED = 8192
 _CELLS_SEARCHED = 16
 
 
+@stored("Index")
 @dataclass(frozen=True, eq=False)
 class Index:
     """Codes in cells around `centres`. A search reads the nearest cells, so one is exact.

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.scores.base import Score, Settings
 from lava_reject.scores.evidence import Evidence
 from lava_reject.scores.neighbours.reference import COLUMNS, HOMOGENEOUS, RATIO, VOTE, Reference
+from lava_reject.storage.schemas import stored
 
 
+@stored("Knn")
 @dataclass(frozen=True)
 class Knn(Score):
     """The distance ratio or the weighted vote, whichever ranks the fitting rows better.

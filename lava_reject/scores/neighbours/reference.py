@@ -6,18 +6,19 @@ from functools import cache
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.errors import InputError
-from lava_reject.jit import kernel
 from lava_reject.logs import ProbeLog, Traces
-from lava_reject.parallel import spans
+from lava_reject.runtime.jit import kernel
+from lava_reject.runtime.parallel import spans
 from lava_reject.scores.base import Settings
 from lava_reject.scores.evidence import Evidence
-from lava_reject.scores.neighbours import opinion
+from lava_reject.scores.neighbours import auxiliary
+from lava_reject.scores.neighbours.auxiliary import AuxiliaryClassifier
 from lava_reject.scores.neighbours.index import Index
-from lava_reject.scores.neighbours.opinion import Opinion
-from lava_reject.scores.neighbours.space import Coder, Projection
-from lava_reject.scores.precedent import Precedent
+from lava_reject.scores.neighbours.space import Projection, Quantiser
+from lava_reject.scores.reference_prior import ReferencePrior
+from lava_reject.storage.schemas import stored
 
 COLUMNS = (
     "distance ratio",  # Log of the nearest other-class distance over the nearest same-class one.
@@ -35,17 +36,18 @@ _SAMPLE = 8000  # Rows that fit the projection.
 _MOST_TRAINING = 200_000  # Rows that fit the metric and the second opinion.
 
 
+@stored("Reference", auxiliary="opinion", quantiser="coder")
 @dataclass(frozen=True, eq=False)
 class Reference:
     """As a measure, it gives `COLUMNS`."""
 
     reads_features: bool  # Otherwise it compares the last potentials.
     projection: Projection
-    coder: Coder
+    quantiser: Quantiser
     index: Index
     labels: Array
     neighbours: int
-    opinion: Opinion | None = None
+    auxiliary: AuxiliaryClassifier | None = None
     ids: Array | None = None  # Each member's input hash, by which `explain` finds its image.
     rows: Array | None = None  # And its row in its data set.
     costly = True
@@ -61,16 +63,16 @@ class Reference:
         """`leave_out` gives each sample's own place in the reference, where it has one."""
         points, predicted = self.projection(_vectors(traces, self.reads_features)), traces.predicted
         wanted = min(self.neighbours + (leave_out is not None), len(self.labels))
-        distances, places = self.index.search(self.coder(points), wanted)
+        distances, places = self.index.search(self.quantiser(points), wanted)
         own = np.full(len(points), -1) if leave_out is None else leave_out
         rows = _poll(distances, places, self.labels, predicted, own, self.neighbours)
-        if self.opinion is not None:
-            rows[:, OPINION] = self.opinion.margin(points, predicted)
+        if self.auxiliary is not None:
+            rows[:, OPINION] = self.auxiliary.margin(points, predicted)
         return rows
 
     def nearest(self, traces: Traces, count: int) -> tuple[Array, Array]:
         """The distances to the nearest members, and their places; -1 where there are too few."""
-        codes = self.coder(self.projection(_vectors(traces, self.reads_features)))
+        codes = self.quantiser(self.projection(_vectors(traces, self.reads_features)))
         return self.index.search(codes, min(count, len(self.labels)))
 
 
@@ -97,7 +99,7 @@ def with_reference(evidence: Evidence, log: ProbeLog | None, settings: Settings)
 
     view = evidence.take(np.arange(len(evidence)))
     view.reference = build
-    view.precedent = None if log is None else Precedent(Evidence(log), settings.seed)
+    view.reference_prior = None if log is None else ReferencePrior(Evidence(log), settings.seed)
     return view
 
 
@@ -118,7 +120,7 @@ def _build(source: Evidence, features: bool, separate: bool, settings: Settings)
 
     chunks = source.take(some(_SAMPLE)).chunks(features)
     sample = np.concatenate([_vectors(chunk, features) for chunk in chunks], dtype=np.float32)
-    dimensions = max(settings.dimensions, opinion.DIMENSIONS * separate)
+    dimensions = max(settings.dimensions, auxiliary.DIMENSIONS * separate)
     if sample.shape[1] > settings.dimensions:  # The codes take the first components, so project.
         dimensions = min(dimensions, sample.shape[1] - 1)
     projection = Projection.fit(sample, dimensions, settings.metric != "cosine", settings.seed)
@@ -127,13 +129,13 @@ def _build(source: Evidence, features: bool, separate: bool, settings: Settings)
         [projection(_vectors(chunk, features), exact=False) for chunk in chunks]
     )
     rows = some(_MOST_TRAINING)
-    coder = Coder.fit(points[rows], labels[rows], settings.metric, settings.dimensions)
-    codes = np.concatenate([coder(points[span]) for span in spans(len(points), _SAMPLE)])
+    quantiser = Quantiser.fit(points[rows], labels[rows], settings.metric, settings.dimensions)
+    codes = np.concatenate([quantiser(points[span]) for span in spans(len(points), _SAMPLE)])
     exact = settings.metric != "adapted" or settings.homogeneity is not None
     reference = Reference(
         reads_features=features,
         projection=projection,
-        coder=coder,
+        quantiser=quantiser,
         index=Index.of(codes, settings.metric == "chebyshev", exact, settings.seed),
         labels=labels.astype(np.int32),
         neighbours=max(_NEIGHBOURS, settings.homogeneity or 0),
@@ -142,8 +144,10 @@ def _build(source: Evidence, features: bool, separate: bool, settings: Settings)
     )
     if not separate:
         return reference
-    trained = Opinion.fit(points[rows], labels[rows], source.spec.classes, settings.seed)
-    return replace(reference, opinion=trained)
+    trained = AuxiliaryClassifier.fit(
+        points[rows], labels[rows], source.spec.classes, settings.seed
+    )
+    return replace(reference, auxiliary=trained)
 
 
 def _leaving_out(reference: Reference, members: Evidence) -> Array:

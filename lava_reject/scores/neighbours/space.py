@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lava_reject.arrays import Array
+from lava_reject.arguments.arrays import Array
 from lava_reject.scores.linear import transform
+from lava_reject.storage.schemas import stored
 
 # With codes no longer than this, every squared distance is a whole number below 2^24. So float32
 # computes it exactly, in whatever order, and a search does not depend on its batch.
@@ -13,6 +14,7 @@ _LONGEST = 2000.0
 _SKETCH_ITERATIONS = 2
 
 
+@stored("Projection")
 @dataclass(frozen=True, eq=False)
 class Projection:
     """Centres vectors and, if they are long, keeps their first principal components."""
@@ -42,8 +44,9 @@ class Projection:
         return vectors - self.offset
 
 
+@stored("Coder")
 @dataclass(frozen=True, eq=False)
-class Coder:
+class Quantiser:
     """From projected vectors to codes whose plain distances are those of the metric."""
 
     mixing: Array
@@ -51,7 +54,7 @@ class Coder:
     scale: float
 
     @classmethod
-    def fit(cls, points: Array, labels: Array, metric: str, dimensions: int) -> "Coder":
+    def fit(cls, points: Array, labels: Array, metric: str, dimensions: int) -> "Quantiser":
         points = points[:, :dimensions].astype(np.float64)
         size = points.shape[1]
         mixing = _whitening(points, labels) if metric == "adapted" else np.eye(size)

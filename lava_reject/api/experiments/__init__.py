@@ -1,1 +1,0 @@
-"""The published experiments that `reproduce` repeats."""

@@ -1,0 +1,1 @@
+"""Checks on what users pass in: arrays, fractions and choices, with their defaults."""

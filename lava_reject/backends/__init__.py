@@ -1,0 +1,1 @@
+"""What turns inputs into traces: the engine alone, or a Lava graph."""

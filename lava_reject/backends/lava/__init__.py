@@ -1,0 +1,1 @@
+"""Lava graphs as a backend, under a supervising process."""

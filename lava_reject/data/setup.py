@@ -1,0 +1,89 @@
+"""How a network meets its data: the choices that a log and a policy remember."""
+
+import math
+import re
+from dataclasses import dataclass, fields, replace
+from typing import Literal, get_args
+
+from lava_reject.arguments.arrays import check_integer
+from lava_reject.errors import InputError
+from lava_reject.storage.schemas import stored
+
+EncoderName = Literal["rate", "latency", "direct", "direct-signed"]
+ENCODERS = get_args(EncoderName)
+READOUTS = ("spikes", "integrator")
+_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6}
+
+
+@stored("Setup")
+@dataclass(frozen=True)
+class Setup:
+    """None leaves a choice to the network. `dt` is in seconds, and `seed` is the rate encoder's."""
+
+    encoder: str | None = None
+    steps: int | None = None
+    dt: float | None = None
+    readout: str | None = None
+    seed: int | None = None
+    shift: int | None = None  # In pixels, for the copies of each sample.
+
+    def __post_init__(self) -> None:
+        for name, allowed in (("encoder", ENCODERS), ("readout", READOUTS)):
+            if (given := getattr(self, name)) not in (None, *allowed):
+                raise InputError(f"{name} must be one of {', '.join(allowed)}; got {given!r}.")
+        for name, low in (("steps", 1), ("seed", 0), ("shift", 1)):
+            if getattr(self, name) is not None:
+                check_integer(name, getattr(self, name), low, 2**32 - 1)
+                object.__setattr__(self, name, int(getattr(self, name)))
+        if self.dt is not None and not 0 < self.dt < math.inf:
+            raise InputError(f"dt must be a positive time; got {self.dt}.")
+
+    @classmethod
+    def of(
+        cls,
+        encoder: str | None = None,
+        steps: int | None = None,
+        dt: float | str | None = None,
+        readout: str | None = None,
+        seed: int | None = None,
+        shift: int | None = None,
+    ) -> "Setup":
+        """`dt` may be typed with its unit, as in `1ms`."""
+        return cls(
+            encoder, steps, None if dt is None else seconds(dt), readout, seed, shift or None
+        )
+
+    @property
+    def direct(self) -> bool:
+        return self.encoder in ("direct", "direct-signed")
+
+    def chosen(self) -> dict[str, object]:
+        """The choices that were made, by name."""
+        every = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in every.items() if value is not None}
+
+    def over(self, others: "Setup | None") -> "Setup":
+        """These choices, and for the rest those of `others`."""
+        return replace(others or self, **self.chosen())  # type: ignore[arg-type]
+
+    def differences(self, other: "Setup") -> str:
+        """Where both made a choice and differ, in words, and the options that give `other`."""
+        ours, theirs = (replace(one, seed=None, shift=None).chosen() for one in (self, other))
+        changed = [
+            f"{n} {ours[n]}, not {theirs[n]}" for n in ours if theirs.get(n, ours[n]) != ours[n]
+        ]
+        if other.dt:
+            theirs["dt"] = f"{1000 * other.dt:g}ms"
+        options = " ".join(f"--{name} {value}" for name, value in theirs.items())
+        return "; ".join([*changed, f"record them with {options}"]) if changed else ""
+
+
+def seconds(time: float | str) -> float:
+    """A number of seconds, from that or from text such as `1ms` or `100 us`."""
+    if not isinstance(time, str):
+        return float(time)
+    typed = re.fullmatch(r"\s*((?:\d+\.?\d*|\.\d+)(?:e-?\d+)?)\s*(\w*)\s*", time.lower())
+    # A bare 1 could be a second or a millisecond, but nobody means 0.001 ms.
+    if not typed or not (typed[2] in _SECONDS or (not typed[2] and float(typed[1]) < 0.1)):
+        raise InputError(f"dt must be typed with its unit, like 1ms or 100us; got {time!r}.")
+    return float(f"{float(typed[1]) * _SECONDS.get(typed[2], 1.0):.12g}")

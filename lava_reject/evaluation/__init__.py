@@ -1,0 +1,1 @@
+"""Measuring policies and scores: result types, cross-validation and attribution."""

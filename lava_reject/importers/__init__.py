@@ -1,0 +1,1 @@
+"""Networks from other frameworks' files: NetX, NIR and quantisation."""

@@ -1,0 +1,11 @@
+from .messages import DECISION_FIELDS as DECISION_FIELDS
+from .messages import read_decisions as read_decisions
+from .messages import read_drift as read_drift
+from .network.process import FastNetwork as FastNetwork
+from .netx import attach_probe as attach_probe
+from .netx import attach_rejector as attach_rejector
+from .probe.process import Probe as Probe
+from .rejector.process import Rejector as Rejector
+from .sink.process import DecisionSink as DecisionSink
+from .source.process import Source as Source
+from .stock import StockNetwork as StockNetwork

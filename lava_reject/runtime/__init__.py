@@ -1,0 +1,1 @@
+"""Threads, clusters, progress bars and Numba's compilation."""

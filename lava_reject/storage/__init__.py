@@ -1,0 +1,1 @@
+"""Stored files: schemas, migrations, archives and atomic writes."""
