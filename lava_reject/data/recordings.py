@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,12 @@ from lava_reject.data.dataset import Dataset
 from lava_reject.data.event_files import read_events
 from lava_reject.data.events import Events, Size, to_frames
 from lava_reject.data.lazy_frames import LazyFrames
+from lava_reject.data.setup import Setup
 from lava_reject.errors import InputError
 from lava_reject.runtime.parallel import in_threads
 
 _GLANCE = 8
+_MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1, "ns": 1e-3}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,7 @@ class Recordings:
     labels: Array | None = None
     groups: Array | None = None
     class_names: tuple[str, ...] | None = None
+    training_split: bool = False
 
     @classmethod
     def of_files(cls, paths: Sequence[Path], *known: Any) -> "Recordings":
@@ -50,6 +53,19 @@ class Recordings:
             labels[order],
             None if users is None else np.asarray(users)[order],
         )
+
+    def read_as(self, setup: Setup) -> "Recordings":
+        """These recordings, with what `setup` says of their sensor, time unit and axes."""
+
+        def read(row: int) -> Events:
+            t, x, y, p, sensor = self.read(row)
+            t = np.rint(t * _MICROSECONDS[setup.time_unit or "us"]).astype(np.int64)
+            sensor = (setup.sensor[1], setup.sensor[0]) if setup.sensor else sensor
+            if setup.swap_xy:
+                return Events(t, y, x, p, sensor and (sensor[1], sensor[0]))
+            return Events(t, x, y, p, sensor)
+
+        return replace(self, read=read)
 
     def __len__(self) -> int:
         return len(self.names)
