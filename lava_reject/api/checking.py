@@ -13,7 +13,7 @@ from lava_reject.arguments.arrays import Array, check_integer
 from lava_reject.backends.job import Job
 from lava_reject.backends.lava import runner
 from lava_reject.data import Data, Dataset
-from lava_reject.data.setup import Setup
+from lava_reject.data.setup import Sensor, Setup
 from lava_reject.errors import InputError
 from lava_reject.hardware import fit
 from lava_reject.hardware.chip_form import flushed_interval, reset_interval
@@ -77,6 +77,9 @@ def check(
     dt: float | str | None = None,
     readout: str | None = None,
     seed: int | None = None,
+    sensor: Sensor | None = None,
+    time_unit: str | None = None,
+    swap_xy: bool | None = None,
     download: bool = False,
 ) -> Check:
     """Estimate a network's fit. With `data`, measure overflow; with a `policy`, its own traffic.
@@ -84,7 +87,10 @@ def check(
     The `self_test` runs a few `samples` on the target, or with `netx` in lava-dl's own loader, and
     compares them with `fast`. It raises `RunError` after `deadline` seconds.
     """
-    target, setup = load_target(target), Setup.of(encoder, steps, dt, readout, seed)
+    target = load_target(target)
+    setup = Setup.of(
+        encoder, steps, dt, readout, seed, sensor=sensor, time_unit=time_unit, swap_xy=swap_xy
+    )
     policy = None if policy is None else first_of(load_policy(policy))
     like = policy.spec if policy else None
     if netx and not (self_test and isinstance(network, str | Path) and Path(network).is_file()):

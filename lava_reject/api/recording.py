@@ -13,7 +13,7 @@ from lava_reject.arguments.arrays import Array, check_integer
 from lava_reject.arguments.defaults import TIMEOUT
 from lava_reject.backends.job import Job
 from lava_reject.data import Data
-from lava_reject.data.setup import Setup
+from lava_reject.data.setup import Sensor, Setup
 from lava_reject.errors import InputError
 from lava_reject.evaluation.quantisation import Quantisation, quantisation
 from lava_reject.hardware.target import Target, load_target
@@ -60,6 +60,9 @@ def record(
     readout: str | None = None,
     seed: int | None = None,
     shift: int = 0,
+    sensor: Sensor | None = None,
+    time_unit: str | None = None,
+    swap_xy: bool | None = None,
     float_rows: int | None = None,
     scheduler: Any = None,
     download: bool = False,
@@ -72,13 +75,27 @@ def record(
     `encoder`, `steps`, `dt`, `readout` and `seed` override the network's own. With a `shift`, four
     copies of each sample run too, moved by that many pixels.
 
+    For event recordings, `sensor` is the camera's (width, height), `time_unit` that of their times
+    (s, ms, us or ns), and `swap_xy` transposes them. The log and its policies remember these.
+
     For a NIR graph, `float_rows` samples are also run unquantised: by default, as many as take
     about a second. A Lava run that sends nothing for `timeout` seconds counts as stuck.
     """
     check_output(output, network, data)
     check_integer("float_rows", float_rows or 0, 0)
     target = load_target(target)
-    job = Job.of(network, data, rows, download, Setup.of(encoder, steps, dt, readout, seed, shift))
+    setup = Setup.of(
+        encoder,
+        steps,
+        dt,
+        readout,
+        seed,
+        shift,
+        sensor=sensor,
+        time_unit=time_unit,
+        swap_xy=swap_xy,
+    )
+    job = Job.of(network, data, rows, download, setup)
     spec, data = job.spec, job.data
     if scheduler is not None and target.runs != "engine":
         raise InputError(f"A cluster runs the target fast, not {target.name}.")

@@ -11,6 +11,7 @@ import numpy as np
 from lava_reject.arguments.arrays import Array, check_integer
 from lava_reject.data import Data, Dataset, Recordings, load_data, row_ids
 from lava_reject.data.lazy_frames import LazyFrames
+from lava_reject.data.setup import Sensor, Setup
 from lava_reject.engine import Simulator
 from lava_reject.errors import InputError
 from lava_reject.importers.sources import load_network
@@ -54,6 +55,9 @@ def train(
     width: float | None = None,
     device: str = "auto",
     seed: int = 0,
+    sensor: Sensor | None = None,
+    time_unit: str | None = None,
+    swap_xy: bool | None = None,
     download: bool = False,
 ) -> Training:
     """Train a DCSNN, a VGG-7 or a SLAYER network, and write it into the folder `output`.
@@ -65,6 +69,8 @@ def train(
     check_integer("seed", seed, 0)
     _check_output(recipe, Path(output), data)
     loaded = load_data(data, split="train", download=download)
+    if isinstance(loaded, Recordings):
+        loaded = loaded.read_as(Setup.of(sensor=sensor, time_unit=time_unit, swap_xy=swap_xy))
     if isinstance(recipe, Descent):
         return _descend(recipe, framed(recipe, loaded).take(rows), Path(output), device, seed)
     if isinstance(loaded, Recordings):

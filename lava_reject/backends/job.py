@@ -33,6 +33,7 @@ class Job:
     inputs: Array
     source: Imported
     shift: int = 0  # By how much each sample's copies are moved, if they run too.
+    reading: Setup = Setup()  # noqa: RUF009 (it is frozen)
 
     @classmethod
     def of(
@@ -45,7 +46,10 @@ class Job:
         like: TraceSpec | None = None,
     ) -> "Job":
         """Choices that `setup` leaves open follow the traces `like`, the network, then the data."""
+        reading = setup.over(like.setup if like else None).reading
         loaded = load_data(data, download=download)
+        if isinstance(loaded, Recordings):
+            loaded = loaded.read_as(reading)
         source = _fitted(network, loaded, setup, like)
         opened = source.network
         if isinstance(loaded, Recordings):
@@ -54,7 +58,8 @@ class Job:
         _check_classes(loaded, simulator.spec.classes)
         # The scale of pixels is judged on all rows, so that `rows` cannot change it.
         whole = replace(loaded, inputs=opened.prepare(loaded.inputs))
-        job = cls(simulator, loaded.take(rows), whole.take(rows).inputs, source, setup.shift or 0)
+        inputs = whole.take(rows).inputs
+        job = cls(simulator, loaded.take(rows), inputs, source, setup.shift or 0, reading)
         job.simulate(job.inputs[:1])  # Loading the kernels is start-up, and is not timed.
         if not opened.graded and (opened.encode(job.inputs[:_GLANCE]).values > 1).any():
             warnings.warn(
@@ -67,9 +72,8 @@ class Job:
     @cached_property
     def spec(self) -> TraceSpec:
         spec = self.simulator.spec
-        if not self.shift:
-            return spec
-        return replace(spec, copies=len(MOVES), setup=Setup(shift=self.shift).over(spec.setup))
+        setup = replace(self.reading, shift=self.shift or None).over(spec.setup)
+        return replace(spec, copies=len(MOVES) if self.shift else 0, setup=setup)
 
     def presented(self, inputs: Array) -> Array:
         """What the network sees of prepared inputs: each sample, and then any copies."""

@@ -30,6 +30,9 @@ def record(
         Option(help="For a .nir: samples to run unquantised too. By default, a second's worth."),
     ] = None,
     scheduler: o.Scheduler = None,
+    sensor: o.Sensor = None,
+    time_unit: o.TimeUnit = None,
+    swap_xy: o.SwapXy = None,
     download: o.Download = False,
     timeout: o.Timeout = defaults.TIMEOUT,
     as_json: o.Json = False,
@@ -40,6 +43,7 @@ def record(
         target=target, rows=rows, encoder=encoder, steps=steps, dt=dt, readout=readout, seed=seed,
         shift=shift, float_rows=float_rows, scheduler=scheduler,
         download=download, timeout=timeout,
+        sensor=sensor, time_unit=time_unit, swap_xy=swap_xy,
     )  # fmt: skip
 
 
@@ -66,6 +70,9 @@ def check(
     dt: o.Dt = None,
     readout: o.Readout = None,
     seed: o.EncoderSeed = None,
+    sensor: o.Sensor = None,
+    time_unit: o.TimeUnit = None,
+    swap_xy: o.SwapXy = None,
     download: o.Download = False,
     as_json: o.Json = False,
 ) -> None:
@@ -74,6 +81,7 @@ def check(
         "check", as_json, network_text.check, network, target, data=data, rows=rows, policy=policy,
         self_test=self_test, netx=netx, samples=samples, deadline=deadline, encoder=encoder,
         steps=steps, dt=dt, readout=readout, seed=seed, download=download,
+        sensor=sensor, time_unit=time_unit, swap_xy=swap_xy,
     )  # fmt: skip
     if not result.fits or (result.self_test and not result.self_test.passed):
         raise Exit(1)
@@ -95,6 +103,9 @@ def train(
     epochs: o.Epochs = None,
     width: o.Width = None,
     device: o.Device = "auto",
+    sensor: o.Sensor = None,
+    time_unit: o.TimeUnit = None,
+    swap_xy: o.SwapXy = None,
     download: o.Download = False,
     seed: o.Seed = 0,
     as_json: o.Json = False,
@@ -103,4 +114,5 @@ def train(
     perform(
         "train", as_json, network_text.training, recipe, data, output,
         rows=rows, epochs=epochs, width=width, device=device, download=download, seed=seed,
+        sensor=sensor, time_unit=time_unit, swap_xy=swap_xy,
     )  # fmt: skip

@@ -57,6 +57,12 @@ Readout = Annotated[
     Option(help="Take the label from the last layer's spikes, or from a silent integrator."),
 ]
 EncoderSeed = Annotated[int | None, Option("--seed", help="Seeds the rate encoder.")]
+Sensor = Annotated[
+    str | None,
+    Option(metavar="WIDTHxHEIGHT", help="The event camera's size, where the files do not give it."),
+]
+TimeUnit = Annotated[str | None, Option(help="Of the events' times: s, ms, us or ns.")]
+SwapXy = Annotated[bool | None, Option("--swap-xy/--no-swap-xy", help="Swap the events' x and y.")]
 Epochs = Annotated[int | None, Option(help="For VGG-7 and SLAYER, in place of the recipe's.")]
 Width = Annotated[float | None, Option(help="VGG-7's channels, as a multiple of the published.")]
 Device = Annotated[str, Option(help="Where PyTorch trains: auto, cpu or cuda.")]

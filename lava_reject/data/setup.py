@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass, fields, replace
 from typing import Literal, get_args
 
+import numpy as np
+
 from lava_reject.arguments.arrays import check_integer
 from lava_reject.errors import InputError
 from lava_reject.storage.schemas import stored
@@ -12,13 +14,19 @@ from lava_reject.storage.schemas import stored
 EncoderName = Literal["rate", "latency", "direct", "direct-signed"]
 ENCODERS = get_args(EncoderName)
 READOUTS = ("spikes", "integrator")
+TIME_UNITS = ("s", "ms", "us", "ns")
+Sensor = str | tuple[int, int]
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6}
 
 
 @stored("Setup")
 @dataclass(frozen=True)
 class Setup:
-    """None leaves a choice to the network. `dt` is in seconds, and `seed` is the rate encoder's."""
+    """None leaves a choice to the network, or to the data's files.
+
+    `dt` is in seconds, and `seed` is the rate encoder's. The fields after `shift` say how the
+    data is read, and are no part of a network's fingerprint.
+    """
 
     encoder: str | None = None
     steps: int | None = None
@@ -26,9 +34,13 @@ class Setup:
     readout: str | None = None
     seed: int | None = None
     shift: int | None = None  # In pixels, for the copies of each sample.
+    sensor: tuple[int, int] | None = None  # The width and height of the event camera.
+    time_unit: str | None = None  # Of the events' times.
+    swap_xy: bool | None = None
 
     def __post_init__(self) -> None:
-        for name, allowed in (("encoder", ENCODERS), ("readout", READOUTS)):
+        choices = {"encoder": ENCODERS, "readout": READOUTS, "time_unit": TIME_UNITS}
+        for name, allowed in choices.items():
             if (given := getattr(self, name)) not in (None, *allowed):
                 raise InputError(f"{name} must be one of {', '.join(allowed)}; got {given!r}.")
         for name, low in (("steps", 1), ("seed", 0), ("shift", 1)):
@@ -37,6 +49,7 @@ class Setup:
                 object.__setattr__(self, name, int(getattr(self, name)))
         if self.dt is not None and not 0 < self.dt < math.inf:
             raise InputError(f"dt must be a positive time; got {self.dt}.")
+        object.__setattr__(self, "sensor", _width_and_height(self.sensor))
 
     @classmethod
     def of(
@@ -47,15 +60,23 @@ class Setup:
         readout: str | None = None,
         seed: int | None = None,
         shift: int | None = None,
+        *,
+        sensor: Sensor | None = None,
+        time_unit: str | None = None,
+        swap_xy: bool | None = None,
     ) -> "Setup":
-        """`dt` may be typed with its unit, as in `1ms`."""
-        return cls(
-            encoder, steps, None if dt is None else seconds(dt), readout, seed, shift or None
-        )
+        """`dt` may be typed with its unit, as in `1ms`, and `sensor` as in `640x480`."""
+        step, size = None if dt is None else seconds(dt), _width_and_height(sensor)
+        return cls(encoder, steps, step, readout, seed, shift or None, size, time_unit, swap_xy)
 
     @property
     def direct(self) -> bool:
         return self.encoder in ("direct", "direct-signed")
+
+    @property
+    def reading(self) -> "Setup":
+        """Only the choices of how the data is read."""
+        return replace(self, encoder=None, steps=None, dt=None, readout=None, seed=None, shift=None)
 
     def chosen(self) -> dict[str, object]:
         """The choices that were made, by name."""
@@ -68,7 +89,7 @@ class Setup:
 
     def differences(self, other: "Setup") -> str:
         """Where both made a choice and differ, in words, and the options that give `other`."""
-        ours, theirs = (replace(one, seed=None, shift=None).chosen() for one in (self, other))
+        ours, theirs = (Setup(s.encoder, s.steps, s.dt, s.readout).chosen() for s in (self, other))
         changed = [
             f"{n} {ours[n]}, not {theirs[n]}" for n in ours if theirs.get(n, ours[n]) != ours[n]
         ]
@@ -76,6 +97,15 @@ class Setup:
             theirs["dt"] = f"{1000 * other.dt:g}ms"
         options = " ".join(f"--{name} {value}" for name, value in theirs.items())
         return "; ".join([*changed, f"record them with {options}"]) if changed else ""
+
+
+def _width_and_height(sensor: Sensor | None) -> tuple[int, int] | None:
+    if sensor is None:
+        return None
+    sides = sensor.lower().split("x") if isinstance(sensor, str) else np.ravel(sensor).tolist()
+    if len(sides) != 2 or not all(re.fullmatch(r" *[1-9]\d{0,4} *", str(side)) for side in sides):
+        raise InputError(f"sensor must be a width and a height, as in 640x480; got {sensor!r}.")
+    return int(sides[0]), int(sides[1])
 
 
 def seconds(time: float | str) -> float:

@@ -35,6 +35,7 @@ ADDED: dict[int, dict[str, Node]] = {
         "Reference": {"ids": None, "rows": None},
     },
     3: {
+        "Setup": dict.fromkeys(("sensor", "time_unit", "swap_xy")),
         "TraceSpec": {"class_names": None, "counted": False},
         "Policy": {"held_out": False},
     },

@@ -34,7 +34,7 @@ _KEYS = {
     "RateEncoder": "seed",
     "LatencyEncoder": "",
     "DirectEncoder": "gain signed",
-    "Setup": "encoder steps dt readout seed shift",
+    "Setup": "encoder steps dt readout seed shift sensor time_unit swap_xy",
     "TraceSpec": "steps classes features neuron_classes ranks resting fingerprint spiking setup "
     "copies class_names counted",
     "Identity": "inputs contents potentials groups",
