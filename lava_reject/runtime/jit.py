@@ -3,10 +3,12 @@
 import hashlib
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
 
 from lava_reject.storage.files import cache_folder
 
@@ -27,19 +29,37 @@ def _cache_folder() -> str:
 _CACHE = _cache_folder()
 
 
+class _Cache(FunctionCache):
+    """Numba's cache of one kernel, where a damaged file or a full disk only costs compiling."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # Reading a damaged pickle can raise anything.
+            with suppress(OSError):
+                for file in Path(self.cache_path).glob(f"{self._impl.filename_base}.*nb[ic]"):
+                    file.unlink(missing_ok=True)
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):  # Saving reads the index too, which may have stayed damaged.
+            super().save_overload(signature, compiled)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk.
 
     No kernel uses Numba's own threads, which would not survive the fork that starts Lava.
     """
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
     config: Any = numba.config
     usual, config.CACHE_DIR = config.CACHE_DIR, _CACHE
     try:
-        return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
-    except RuntimeError:  # Numba found no folder that it can write to.
-        return numba.njit(nogil=True, error_model="numpy")(function)
+        with suppress(RuntimeError):  # Numba found no folder that it can write to.
+            compiled._cache = _Cache(function)
     finally:
         config.CACHE_DIR = usual
+    return compiled
 
 
 def inner(function: Function) -> Function:
