@@ -1,5 +1,5 @@
 # Every target sets up what it needs: uv, Python 3.10 and the dependencies.
-.PHONY: setup demo test test-newest lint install-check bench quality changes guarantee
+.PHONY: setup demo test test-newest test-oldest lint install-check bench quality changes guarantee
 
 BIN := .venv/bin
 # These two variables slow NumPy down where they are set, which would flatter us.
@@ -28,6 +28,9 @@ test: .venv/dev
 
 test-newest: .venv/ready
 	$(TESTED) scripts/test-newest.sh
+
+test-oldest: .venv/ready
+	$(TESTED) scripts/test-oldest.sh
 
 lint: .venv/dev
 	$(BIN)/ruff check .
