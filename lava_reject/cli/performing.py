@@ -15,12 +15,14 @@ from lava_reject.errors import NotCertifiableError
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """Say what Ctrl-C left behind, which Typer would not."""
+    """Say what Ctrl-C left behind, which Typer would not. It would also take EPIPE for a no."""
     try:
         yield
     except KeyboardInterrupt as interrupt:
         print(f"Interrupted. {interrupt}".strip(), file=sys.stderr)
         raise Exit(130) from None
+    except BrokenPipeError:  # The reader of `--decisions` left. A shell gives SIGPIPE this status.
+        raise Exit(141) from None
 
 
 @contextmanager

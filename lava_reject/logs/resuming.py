@@ -20,7 +20,7 @@ from lava_reject.arguments.arrays import Array
 from lava_reject.runtime.parallel import spans
 from lava_reject.storage.files import DAMAGE
 from lava_reject.storage.schemas import VERSIONS
-from lava_reject.storage.writing import abandoned, atomic, partial_name
+from lava_reject.storage.writing import abandoned, atomic, cut_off_name, partial_name
 
 SECONDS = 2.0
 _BATCH_BYTES = 2**24
@@ -55,6 +55,11 @@ class Bookmark:
         self._due = time.monotonic() + SECONDS
         self._old: Path | None = None
 
+    @property
+    def rows(self) -> int:
+        """How many rows have been noted, and so could be resumed."""
+        return self._marks[-1][0] if self._marks else 0
+
     def mark(
         self, scratch: Path, rows: int, checksum: int, flush: Callable[[], None], now: bool = False
     ) -> None:
@@ -62,11 +67,11 @@ class Bookmark:
         if not (rows and (now or time.monotonic() >= self._due)):
             return
         flush()
-        self._marks = [*self._marks[-7:], (rows, checksum)]
+        marks = [*self._marks[-7:], (rows, checksum)]
         note = {"format_version": VERSIONS["resume note"], "run": self._run, "file": scratch.name}
         with atomic(self.path) as written:
-            written.write_text(json.dumps({**note, "marks": self._marks}))
-        self._due = time.monotonic() + SECONDS
+            written.write_text(json.dumps({**note, "marks": marks}))
+        self._marks, self._due = marks, time.monotonic() + SECONDS
         self._drop_old()
 
     def salvage(self, same_inputs: Callable[[slice, Array], bool]) -> Iterator[Columns]:
@@ -74,6 +79,7 @@ class Bookmark:
         with suppress(*DAMAGE):
             note = json.loads(self.path.read_text())
             kept = [old for old in abandoned(self._output) if old.name == note["file"]]
+            kept += filter(Path.exists, [cut_off_name(self._output)])
             self._old = kept[0] if kept else partial_name(self._output)
             if (note["format_version"], note["run"]) != (VERSIONS["resume note"], self._run):
                 self._old = None
@@ -104,6 +110,7 @@ class Bookmark:
         if self._old is not None:
             self._old.unlink(missing_ok=True)
             self._old = None
+        cut_off_name(self._output).unlink(missing_ok=True)  # The note no longer describes it.
 
 
 def _batches(file: Any, start: int, stop: int) -> Iterator[tuple[slice, Columns]]:

@@ -15,7 +15,8 @@ from lava_reject.logs.resuming import Bookmark, Checksum, Columns
 from lava_reject.logs.traces import Traces, TraceSpec
 from lava_reject.storage.files import PathLike
 from lava_reject.storage.schemas import VERSIONS
-from lava_reject.storage.writing import keeping_finished
+from lava_reject.storage.streams import is_stream
+from lava_reject.storage.writing import atomic, keeping_finished
 
 _CHUNK_BYTES = 2**18
 
@@ -61,10 +62,11 @@ class LogWriter:
             self._bookmark.mark(self._scratch, *self._whole, self._file.flush, now)
 
     def finish(self) -> None:
-        """Drop any batch that was only partly appended, and mark the log as closed."""
+        """Drop any batch that was only partly appended, mark the log as closed, and flush it."""
         for stored in self._open.values():
             stored.resize(self.samples, axis=0)
         self._file.attrs.pop("unfinished", None)
+        self._file.flush()
 
     def _store(self, arrays: Columns) -> None:
         end = self.samples + len(arrays["potentials"])
@@ -110,10 +112,14 @@ def write_log(
     If it breaks off, the finished samples are kept beside it, as `keeping_finished` says. Given a
     hash of the `run`, it can then be resumed.
     """
-    writer, bookmark = None, None if run is None else Bookmark(Path(path), run)
-    kept = keeping_finished(
-        path, lambda: writer.samples if writer else 0, resumable=run is not None
-    )
+    stream, readable = is_stream(path), 0
+    bookmark = None if run is None or stream else Bookmark(Path(path), run)
+
+    def finished() -> int:
+        """The rows of a log that could be closed, or else those that resuming can salvage."""
+        return readable or (bookmark.rows if bookmark else 0)
+
+    kept = atomic(path) if stream else keeping_finished(path, finished, bookmark is not None)
     with kept as scratch, h5py.File(scratch, "w", locking=False) as file:
         file.attrs.update(format_version=VERSIONS["log"], unfinished=True)
         setup = spec.setup and json.dumps(spec.setup.chosen())
@@ -127,16 +133,18 @@ def write_log(
                 file[name] = values
         writer = LogWriter(file, scratch, bookmark)
         try:
-            yield writer
-            writer.finish()
-            file.flush()
-        except (RunError, KeyboardInterrupt):
-            writer.finish()
-            with suppress(OSError):
-                writer.mark(now=True)
-            raise
+            try:
+                yield writer
+                writer.finish()
+            except (RunError, KeyboardInterrupt):
+                writer.finish()
+                readable = writer.samples
+                with suppress(OSError):
+                    writer.mark(now=True)
+                raise
         except BaseException:
-            _abandon(file)
+            if not readable:
+                _abandon(file)
             raise
     if bookmark is not None:
         bookmark.finish()

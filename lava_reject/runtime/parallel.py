@@ -4,13 +4,18 @@ import multiprocessing
 import os
 import signal
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar
+
+from lava_reject.errors import RunError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+ENDING_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 def cores() -> int:
@@ -47,23 +52,45 @@ def in_threads(
 
 
 def in_processes(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Map in order over forked processes, which inherit `function` and its data without a copy."""
+    """Map in order over forked processes, which inherit `function` and its data without a copy.
+
+    The workers end as soon as this process stops needing them, or dies.
+    """
     workers = min(cores(), len(items))
     if workers < 2 or sys.platform != "linux" or multiprocessing.current_process().daemon:
         yield from map(function, items)
         return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _adopt, (function,))
+    watched, held = os.pipe()
+    fork = multiprocessing.get_context("fork")
+    pool = ProcessPoolExecutor(workers, fork, _adopt, (function, watched, held))
     try:
-        yield from pool.map(_call_adopted, items)
+        pending = deque(pool.submit(_call_adopted, item) for item in items)
+        while pending:
+            yield pending.popleft().result()
+        pool.shutdown()
+    except BrokenProcessPool:
+        raise RunError("A worker process was killed, perhaps for lack of memory.") from None
     finally:
-        pool.shutdown(cancel_futures=True)
+        os.close(held)
+        os.close(watched)
+        pool.shutdown()
 
 
 _adopted: list[Callable[[Any], Any]] = []
 
 
-def _adopt(function: Callable[[Any], Any]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker without a traceback.
+def _adopt(function: Callable[[Any], Any], watched: int, held: int) -> None:
+    """Set a worker up. It lives while its parent holds the pipe from `held` to `watched` open."""
+
+    def end_with_parent() -> None:
+        os.read(watched, 1)
+        os._exit(1)
+
+    for number in ENDING_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)  # Without a traceback.
+    os.close(held)
+    threading.Thread(target=end_with_parent, daemon=True).start()
     _adopted.append(function)
 
 

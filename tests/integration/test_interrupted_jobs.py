@@ -1,4 +1,4 @@
-"""`kill -9`, Ctrl-C and a full disk. Each strikes a process that the test started, from within."""
+"""Signals and a full disk. Each strikes a process that the test started, from within."""
 
 import warnings
 
@@ -21,17 +21,19 @@ from lava_reject.logs import resuming
 from lava_reject.training import checkpoint
 
 fault, place, count, *arguments = sys.argv[1:]
-resuming.SECONDS = checkpoint._SECONDS = 0
+resuming.SECONDS = checkpoint._SECONDS = 600 if fault == "full-at-once" else 0
 owner, name = place.rsplit(".", 1)
 owner, calls = pkgutil.resolve_name(owner), []
 usual = getattr(owner, name)
 
 def breaking(*given, **options):
     calls.append(0)
-    if len(calls) == int(count) and fault == "full":
+    if len(calls) == int(count) and fault.startswith("full"):
         resource.setrlimit(resource.RLIMIT_FSIZE, (40, resource.RLIM_INFINITY))
     elif len(calls) == int(count) and fault == "kill":
         os.kill(os.getpid(), signal.SIGKILL)
+    elif len(calls) == int(count) and fault.startswith("SIG"):
+        signal.raise_signal(signal.Signals[fault])
     elif len(calls) == int(count):
         raise KeyboardInterrupt
     return usual(*given, **options)
@@ -41,6 +43,7 @@ sys.argv = ["lava-reject", *arguments]
 main()
 """
 STATUS = {"kill": -9, "ctrl-c": 130, "full": 2}
+MORE = {"SIGTERM": 143, "SIGHUP": 129, "full-at-once": 2}
 
 
 @pytest.fixture(scope="module")
@@ -59,9 +62,10 @@ def given(tmp_path_factory):
 
 def strike(fault, place, count, line, folder):
     result = python(BREAKING, fault, place, count, *line.split(), cwd=folder)
-    assert result.returncode == STATUS[fault], result.stderr
+    assert result.returncode == (STATUS | MORE)[fault], result.stderr
     assert "Traceback" not in result.stderr
     assert fault != "full" or "could not be written, and is as it was" in result.stderr
+    return result.stderr
 
 
 def assert_same_log(path, other):
@@ -72,12 +76,13 @@ def assert_same_log(path, other):
         assert np.array_equal(getattr(ours.read(), name), array)
 
 
-@pytest.mark.parametrize("fault", STATUS)
+@pytest.mark.parametrize("fault", [*STATUS, "SIGTERM", "SIGHUP"])
 def test_record_harms_nothing_and_resumes(given, tmp_path, fault):
     (tmp_path / "out.h5").write_text("older")
     place = "lava_reject.logs.writer:LogWriter._store"
     strike(fault, place, 5, f"record {given} {given}/data.npz -o out.h5", tmp_path)
     assert (tmp_path / "out.h5").read_text() == "older"
+    assert (tmp_path / "out.partial.h5").exists() == (fault not in ("kill", "full"))
     for left in set(tmp_path.iterdir()) - {tmp_path / "out.h5"}:
         with warnings.catch_warnings(), pytest.raises((lr.InputError, UserWarning)):
             warnings.simplefilter("error")
@@ -87,6 +92,13 @@ def test_record_harms_nothing_and_resumes(given, tmp_path, fault):
     assert result.accuracy == lr.record(given, given / "data.npz", given / "again.h5").accuracy
     assert_same_log(result.log, given / "log.h5")
     assert list(tmp_path.iterdir()) == [result.log]
+
+
+def test_a_disk_that_fills_before_the_first_note_leaves_nothing(given, tmp_path):
+    place = "lava_reject.logs.writer:LogWriter._store"
+    said = strike("full-at-once", place, 3, f"record {given} {given}/data.npz -o out.h5", tmp_path)
+    assert "is as it was" in said and "resumes" not in said
+    assert not list(tmp_path.iterdir())
 
 
 def test_record_resumes_while_the_partial_log_is_open(given, tmp_path):
