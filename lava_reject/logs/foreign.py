@@ -1,7 +1,7 @@
 """Arrays as other simulators, and Loihi's state probes, give them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from lava_reject.arguments.arrays import Array, check_each, check_integer, integers, names, numbers
 from lava_reject.errors import InputError
+from lava_reject.logs.mix_ups import check_keys
 
 _AXES = (
     ("samples", "sample", "batch", "n", "b"),
@@ -19,27 +20,72 @@ _STATE_BITS = 24
 
 
 def in_our_order(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Apply `axes`, and turn each step's output `spikes` into running counts."""
-    arrays = dict(given)
-    order = _order(arrays.pop("axes")) if "axes" in arrays else None
-    for name in {"potentials", "spikes"} & set(arrays) if order else ():
-        if arrays[name].ndim != len(order or ()):
+    """Apply `axes` and `valid_steps`, and turn each step's output `spikes` into running counts.
+
+    Arrays on disk stay there. Stated `axes` are kept as `axis_order`.
+    """
+    arrays = {n: a if hasattr(a, "shape") else np.asarray(a) for n, a in given.items()}
+    check_keys(arrays)
+    order = None
+    if "axes" in arrays:
+        order = arrays["axis_order"] = _order(arrays.pop("axes")[()])
+    for name in sorted({"potentials", "spikes"} & set(arrays)):
+        if order and arrays[name].ndim != len(order):
+            raise InputError(f"axes names {len(order)} axes, but {name} are {arrays[name].shape}.")
+        if arrays[name].ndim not in (2, 3):
             raise InputError(
-                f"axes names {len(order or ())} axes, but {name} are {arrays[name].shape}."
+                f"{name} must be shaped (samples, steps, classes); got {arrays[name].shape}."
             )
-        arrays[name] = arrays[name].transpose(order)
-    if "spikes" in arrays:
-        spikes = numbers("spikes", arrays.pop("spikes"))
-        check_each("spikes", spikes, (spikes >= 0) & (spikes % 1 == 0), "whole numbers from 0")
-        counts = (spikes[:, None] if spikes.ndim == 2 else spikes).cumsum(axis=1, dtype=np.int32)
-        if "potentials" in arrays:
-            arrays["spike_counts"] = counts
-        else:
-            arrays["potentials"], arrays["counted"] = counts, np.True_
+        if order or name == "spikes" or "valid_steps" in arrays:
+            converted = _Converted(arrays[name], order, arrays.get("valid_steps"), name == "spikes")
+            arrays[name] = converted[:] if isinstance(arrays[name], np.ndarray) else converted
+    if "spikes" in arrays and "potentials" in arrays:
+        arrays["spike_counts"] = arrays.pop("spikes")
+    elif "spikes" in arrays:
+        arrays["potentials"], arrays["counted"] = arrays.pop("spikes"), np.True_
     return arrays
 
 
-def _order(axes: str | Sequence[str]) -> list[int]:
+class _Converted:
+    """Potentials or spikes, whose runs of rows are read as (samples, steps, classes).
+
+    Past a sample's valid steps its last values are held. Spikes come as running counts.
+    """
+
+    def __init__(self, array: Any, order: list[int] | None, valid_steps: Any, spikes: bool) -> None:
+        self._array, self._order, self._spikes = array, order or list(range(array.ndim)), spikes
+        samples, *steps, classes = (array.shape[axis] for axis in self._order)
+        self.shape = (samples, steps[0] if steps else 1, classes)
+        self.dtype = np.dtype(np.int32) if spikes else array.dtype
+        valid = np.asarray(self.shape[1] if valid_steps is None else valid_steps[()])
+        if valid.shape not in ((), (samples,)):
+            raise InputError(
+                f"valid_steps has shape {valid.shape}, but there are {samples} samples."
+            )
+        valid = integers(
+            "valid_steps", np.ravel(valid), 0 if spikes else 1, self.shape[1], np.int64
+        )
+        self._valid = np.broadcast_to(valid, samples)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> Array:
+        valid = self._valid[rows, None, None]
+        values = self._array[(slice(None),) * self._order[0] + (rows,)].transpose(self._order)
+        values = values.reshape(len(valid), *self.shape[1:])
+        if (padding := np.arange(self.shape[1])[:, None] >= valid).any():
+            held = False if self._spikes else np.take_along_axis(values, valid - 1, axis=1)
+            values = np.where(padding, held, values)
+        if not self._spikes:
+            return values
+        first = rows.indices(len(self))[0]
+        whole = (numbers("spikes", values, first) >= 0) & (values % 1 == 0)
+        check_each("spikes", values, whole, "whole numbers from 0", first)
+        return values.cumsum(axis=1, dtype=np.int32)
+
+
+def _order(axes: ArrayLike) -> list[int]:
     """Where the samples, any steps, and the classes are."""
     words = re.findall(r"[a-z]+", " ".join(names(axes)).lower())
     words = list(words[0]) if len(words) == 1 else words

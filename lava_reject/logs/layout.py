@@ -1,26 +1,29 @@
-"""The shapes that a log's arrays must have, and the mix-ups that can be recognised."""
+"""The shapes that a log's arrays must have."""
 
+import json
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from lava_reject.arguments.arrays import Array, class_labels, integers
+from lava_reject.arguments.arrays import Array, integers, names
+from lava_reject.data.setup import Setup
 from lava_reject.errors import InputError
-from lava_reject.logs.traces import TraceSpec
+from lava_reject.logs.traces import ARRAYS, TraceSpec
 
-_GLANCE = 256
+_TEXTS = ("fingerprint", "target", "setup")
 
 
 def trace_spec(
-    traces: Mapping[str, Any],
-    arrays: Mapping[str, Any],
-    labels: Array | None,
-    fingerprint: str | None,
+    arrays: Mapping[str, Any], details: Mapping[str, Any], labels: Array | None
 ) -> TraceSpec:
-    """Check that the arrays fit together, and say what traces they hold."""
+    """Check that a log's arrays and attributes fit together, and say what traces they hold."""
+    if odd := [name for name in _TEXTS if not isinstance(details.get(name, ""), str)]:
+        raise InputError(f"its attribute {odd[0]} is not text.")
+    if "potentials" not in arrays:
+        raise InputError(f"it has no array named 'potentials' or 'spikes', only {list(arrays)}.")
+    traces = {name: arrays[name] for name in ARRAYS if name in arrays}
     shape = traces["potentials"].shape
     if len(shape) not in (2, 3) or 0 in shape or shape[-1] < 2:
         raise InputError(
@@ -72,28 +75,17 @@ def trace_spec(
     copies = traces["copies"].shape[1:] if "copies" in traces else (0, 3)
     if copies[1:] != (3,):
         raise InputError(f"copies must be shaped (samples, copies, 3); got {(samples, *copies)}.")
-    spec = TraceSpec(steps, classes, features, neuron_classes, ranks, resting, fingerprint)
-    return replace(spec, spiking="spike_counts" in traces, copies=copies[0])
-
-
-def check_time_axis(potentials: Any, labels: Array) -> None:
-    """Refuse (samples, classes, steps), which can pass every check on shape.
-
-    It shows in labels that fill the second axis, and are predicted far better along it.
-    """
-    if len(potentials.shape) != 3 or potentials.shape[1] == potentials.shape[2]:
-        return
-    classes = class_labels(labels, len(potentials))
-    if classes.max() + 1 != potentials.shape[1]:
-        return
-    rows = slice(0, None, max(1, len(classes) // _GLANCE))
-    sample, classes = potentials[rows], classes[rows]
-    given, swapped = (
-        (last.argmax(axis=1) == classes).mean() for last in (sample[:, -1], sample[:, :, -1])
+    return TraceSpec(
+        steps,
+        classes,
+        features,
+        neuron_classes,
+        ranks,
+        resting,
+        details.get("fingerprint"),
+        spiking="spike_counts" in traces,
+        setup=Setup(**json.loads(details["setup"])) if "setup" in details else None,
+        copies=copies[0],
+        class_names=names(arrays["class_names"][()]) if "class_names" in arrays else None,
+        counted="counted" in arrays,
     )
-    if swapped > given + 3 / np.sqrt(len(classes)):
-        raise InputError(
-            f"potentials have shape {potentials.shape} and the labels {potentials.shape[1]} "
-            "classes, so the potentials look like (samples, classes, steps). "
-            "Save potentials.swapaxes(1, 2), or add axes='samples,classes,steps'."
-        )

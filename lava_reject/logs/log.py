@@ -1,16 +1,15 @@
 """Reading probe logs: our HDF5 files, and `.npz` files or arrays from any simulator."""
 
-import json
 import os
 import warnings
+from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
-import h5py
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -22,61 +21,65 @@ from lava_reject.arguments.arrays import (
     names,
     numbers,
 )
-from lava_reject.data.setup import Setup
 from lava_reject.errors import InputError
 from lava_reject.logs import shards
+from lava_reject.logs.entries import EXPECTED, open_entries
 from lava_reject.logs.foreign import in_our_order, probe_potentials
 from lava_reject.logs.identity import Identity
-from lava_reject.logs.layout import check_time_axis, trace_spec
+from lava_reject.logs.layout import trace_spec
+from lava_reject.logs.mix_ups import check_values
 from lava_reject.logs.traces import ARRAYS, Traces
 from lava_reject.logs.writer import write_log
 from lava_reject.runtime.parallel import spans
-from lava_reject.storage.files import PathLike, natural_order, open_npz, reading
-from lava_reject.storage.hdf5 import check_contents
-from lava_reject.storage.schemas import VERSIONS, check_version
+from lava_reject.storage.files import PathLike, reading
 
 _CHUNK_VALUES = 2**22
 _LARGEST = 1e15  # Squares and their sums must fit in float32.
-_SHARED = ("neuron_classes", "resting", "class_names", "counted")
-_TEXTS = ("fingerprint", "target", "setup")
-_EXPECTED = "a probe log or an .npz of potentials"
+_SHARED = ("neuron_classes", "resting", "class_names", "counted", "axis_order", "valid_steps")
 
 
 class ProbeLog:
-    """The traces of many samples. Those in an HDF5 file stay on disk, and are read in chunks."""
+    """The traces of many samples. Those in an HDF5 file stay on disk, and are read in chunks.
+
+    Make one with `open`, `from_arrays` or `from_state_probe`. `len(log)` counts its samples.
+
+    Attributes
+    ----------
+    spec : TraceSpec
+        The steps, classes and features of every trace.
+    labels, groups : array of shape (samples,), or None
+        Each sample's true class, and its group's number.
+    class_names : tuple of str, or None
+    trained_on, training_split : bool array of shape (samples,)
+        Whether the network was trained on a sample; and whether it came from a training split,
+        where the network does not know its training set.
+    first_row : int
+        The row of the data set at which the log starts.
+    path : Path or None
+    """
 
     def __init__(
         self, arrays: Mapping[str, Any], details: Mapping[str, Any], path: Path | None = None
     ) -> None:
-        """Use `open` or `from_arrays`."""
+        """`arrays` and `details` are the datasets and attributes of a probe log."""
         self.path = path
-        if odd := [name for name in _TEXTS if not isinstance(details.get(name, ""), str)]:
-            raise InputError(f"its attribute {odd[0]} is not text.")
-        if "potentials" not in arrays:
-            raise InputError(f"it has no array named 'potentials', only {list(arrays)}.")
         self._arrays = {name: arrays[name] for name in ARRAYS if name in arrays}
         labels, groups = (_whole(arrays, name) for name in ("labels", "groups"))
-        self.spec = trace_spec(self._arrays, arrays, labels, details.get("fingerprint"))
-        if "setup" in details:
-            self.spec = replace(self.spec, setup=Setup(**json.loads(details["setup"])))
-        if labels is not None and self.spec.fingerprint is None:
-            check_time_axis(self._arrays["potentials"], labels)
+        self.spec = trace_spec(arrays, details, labels)
+        if "format_version" not in details:
+            check_values(arrays, labels)
         self.labels = None if labels is None else class_labels(labels, len(self), self.spec.classes)
         self.groups = None if groups is None else group_numbers(groups, len(self))
-        self.class_names = names(arrays["class_names"][()]) if "class_names" in arrays else None
-        self.spec = replace(self.spec, class_names=self.class_names, counted="counted" in arrays)
+        self.class_names = self.spec.class_names
+        self._planned = int(details.get("planned", 0))
         self._file_names = arrays.get("file_names")
         if self._file_names is not None and self._file_names.shape != (len(self),):
             raise InputError(f"file_names must list {len(self)} names.")
         self.target: str | None = details.get("target")
         self.first_row = int(details.get("first_row", 0))
         self.input_ids = _column(arrays, "input_ids", len(self), np.uint64)
-        self.trained_on, self.training_split = (
-            _column(arrays, name, len(self), np.bool_)
-            if name in arrays
-            else np.zeros(len(self), bool)
-            for name in ("trained_on", "training_split")
-        )
+        self.trained_on = _flags(arrays, "trained_on", len(self))
+        self.training_split = _flags(arrays, "training_split", len(self))
         self._details, self._shared = dict(details), {n: arrays[n] for n in _SHARED if n in arrays}
         columns = {"labels": self.labels, "groups": self.groups, "input_ids": self.input_ids}
         columns |= {"trained_on": self.trained_on, "file_names": self._file_names}
@@ -86,47 +89,47 @@ class ProbeLog:
 
     @classmethod
     def open(cls, source: "Log") -> "ProbeLog":
-        """Open a file that `record` wrote, or an `.npz` with `potentials`.
+        """Open a log.
 
-        A folder or a list of such files is read as one log, of which they are the shards.
+        Parameters
+        ----------
+        source : path, ProbeLog, or a list of these
+            A file that `record` wrote, or an `.npz` or HDF5 file with the arrays that
+            `from_arrays` takes. A folder or a list is read as one log, of which they are shards.
+
+        Examples
+        --------
+        >>> ProbeLog.open("test.h5").read(slice(5)).potentials.shape  # doctest: +SKIP
+        (5, 15, 10)
         """
         if isinstance(source, ProbeLog):
             return source
         if not isinstance(source, str | os.PathLike):
-            return cls._joined(source, None)
+            if not source:
+                raise InputError("The list has no logs in it.")
+            return cls._joined(shards.in_order([cls.open(shard) for shard in source]), None)
         path = Path(source)
         if path.is_dir():
-            files = (f for f in path.glob("[!.]*") if f.suffix in shards.SUFFIXES)
-            return cls._joined(sorted(files, key=natural_order), path)
-        with reading(path, _EXPECTED), ExitStack() as unless_sound:
-            if path.suffix == ".npz" and not h5py.is_hdf5(path):
-                with open_npz(path) as entries:
-                    return cls(in_our_order(entries), {}, path)
-            file = unless_sound.enter_context(h5py.File(path, "r"))
-            check_contents(file)
-            check_version("log", file.attrs.get("format_version", VERSIONS["log"]))
-            if file.attrs.get("unfinished"):
-                raise InputError("its recording was cut off before the file was closed.")
-            log = cls(file, file.attrs, path)
-            if len(log) < (planned := int(file.attrs.get("planned", 0))):
+            return cls._joined(shards.in_folder(path, cls.open), path)
+        with reading(path, EXPECTED), ExitStack() as unless_sound:
+            log = cls(*open_entries(path, unless_sound), path)
+            if len(log) < log._planned:
                 warnings.warn(
-                    f"{path} has only the first {len(log):,} of {planned:,} samples.", stacklevel=2
+                    f"{path} has only the first {len(log):,} of {log._planned:,} samples.",
+                    stacklevel=2,
                 )
             unless_sound.pop_all()
             return log
 
     @classmethod
-    def _joined(cls, sources: Sequence["Log"], folder: Path | None) -> "ProbeLog":
-        if not sources:
-            raise InputError(
-                f"{folder or 'The list'} has no logs ({', '.join(shards.SUFFIXES)}) in it."
-            )
-        logs = shards.in_order([cls.open(source) for source in sources])
+    def _joined(cls, logs: Sequence["ProbeLog"], folder: Path | None) -> "ProbeLog":
         arrays = {
             name: shards.Joined([log._per_sample[name] for log in logs])
             for name in logs[0]._per_sample
         }
-        return cls(logs[0]._shared | arrays, logs[0]._details, folder)
+        shared = ChainMap(*(log._shared for log in logs))
+        planned = {"planned": sum(max(log._planned, len(log)) for log in logs)}
+        return cls({**shared, **arrays}, logs[0]._details | planned, folder)
 
     def contents(self) -> dict[str, tuple[int, ...]]:
         """Each array with a row for every sample, and the shape of a row."""
@@ -143,14 +146,37 @@ class ProbeLog:
         spikes: ArrayLike | None = None,
         axes: str | Sequence[str] | None = None,
         class_names: Sequence[str] | None = None,
+        valid_steps: ArrayLike | None = None,
     ) -> "ProbeLog":
-        """A log in memory. `potentials` is (samples, steps, classes), or (samples, classes).
+        """A log in memory, from any simulator's arrays.
 
-        Given each step's output `spikes`, the label is the class with most. `axes` states another
-        order for both, such as `"steps,samples,classes"`.
+        Parameters
+        ----------
+        potentials : array of shape (samples, steps, classes) or (samples, classes)
+            The readout's potentials, or a classifier's outputs.
+        labels : array of shape (samples,) or, one-hot, (samples, classes), optional
+        features : array of shape (samples, ...), optional
+            What enters the last layer, such as spike counts.
+        groups : array of shape (samples,), optional
+            A number or name shared by samples that are not independent.
+        spikes : array shaped like `potentials`, optional
+            Each step's output spikes. The label is then the class with most. Without
+            `potentials`, their running counts stand in.
+        axes : str, optional
+            Another order for `potentials` and `spikes`, such as `"steps,samples,classes"`.
+        class_names : list of str, optional
+        valid_steps : int or array of shape (samples,), optional
+            How many steps of each sample are not padding. Its last potentials are held after them.
+
+        Examples
+        --------
+        >>> log = ProbeLog.from_arrays([[[1, 0], [3, 1]], [[0, 1], [1, 4]]], labels=[0, 1])
+        >>> log.read().predicted.tolist()
+        [0, 1]
         """
         given = {"potentials": potentials, "labels": labels, "features": features, "groups": groups}
         given |= {"spikes": spikes, "axes": axes, "class_names": class_names}
+        given["valid_steps"] = valid_steps
         try:
             arrays = {name: np.asarray(a) for name, a in given.items() if a is not None}
         except ValueError:
@@ -172,19 +198,33 @@ class ProbeLog:
     ) -> "ProbeLog":
         """A log from Loihi's `StateProbe` on a silent readout's `v`, or from its `time_series`.
 
-        A sample starts every `interval` steps, and reaches the readout after `delay`: one step for
-        each synapse process on the way. Given labels, any samples past them are dropped.
+        Parameters
+        ----------
+        series : StateProbe, or array of shape (neurons, time) or (neurons * time,)
+        neurons, steps : int
+            The readout's size, and the steps of one sample.
+        interval : int, optional
+            A sample starts every so many steps. By default, `steps`.
+        delay : int
+            When a sample reaches the readout: one step for each synapse process on the way.
+        labels : array of shape (samples,), optional
+            Any samples past them are dropped.
+
+        Examples
+        --------
+        >>> len(ProbeLog.from_state_probe(np.arange(24), neurons=2, steps=4))
+        3
         """
         series = getattr(series, "time_series", series)
         potentials = probe_potentials(series, neurons, steps, interval, delay)
-        return cls.from_arrays(
-            potentials[: None if labels is None else len(np.asarray(labels))], labels
-        )
+        kept = potentials[: None if labels is None else len(np.asarray(labels))]
+        return cls.from_arrays(kept, labels, axes="samples,steps,classes", valid_steps=steps)
 
     def save(self, path: PathLike) -> None:
-        """Write it as a probe log, atomically."""
+        """Write it to `path` as a probe log, atomically, as in `log.save("log.h5")`."""
         columns = self._columns | {"file_names": self.file_names}
-        with write_log(path, self.spec, self.target, self.first_row, len(self)) as log:
+        planned = max(self._planned, len(self))
+        with write_log(path, self.spec, self.target, self.first_row, planned) as log:
             for traces in self.chunks():
                 rows = slice(log.samples, log.samples + len(traces))
                 log.append(traces, **{n: c[rows] for n, c in columns.items() if c is not None})
@@ -195,24 +235,57 @@ class ProbeLog:
     def __str__(self) -> str:
         return str(self.path or "the log")
 
+    def __repr__(self) -> str:
+        spec = self.spec
+        source = f" from {self.path}" if self.path else ""
+        lines = [
+            f"ProbeLog{source}: {len(self):,} samples, {spec.steps} steps, {spec.classes} classes",
+            "arrays: " + ", ".join(_described(self._per_sample)),
+            spec.class_names and "classes: " + shorten(", ".join(spec.class_names), 80),
+            spec.fingerprint and f"network: {spec.fingerprint}, run on {self.target}",
+        ]
+        return "\n  ".join(line for line in lines if line)
+
     @cached_property
     def file_names(self) -> Array | None:
-        """Where the samples came from a file each."""
+        """Each sample's file, shaped (samples,), where they came from a file each."""
         return None if self._file_names is None else np.array(names(self._file_names[()]), object)
 
     def class_name(self, label: int) -> str:
-        """Its name where the data had one, and otherwise its number."""
+        """The name of the class `label` where the data had one, and otherwise its number."""
         known = self.class_names or ()
         return known[label] if label < len(known) else str(label)
 
     def require_labels(self, purpose: str) -> Array:
-        """The labels, or an error that says what needs them."""
+        """The labels to fit on, shaped (samples,), or an error that says `purpose` needs them.
+
+        The first rows of data that is sorted by class do not stand for the rest, and are refused.
+        """
         if self.labels is None:
             raise InputError(f"{self} has no labels, which {purpose} needs.")
+        if len(self) < self._planned and _sorted_by_class(self.labels):
+            raise InputError(
+                f"{self} has only {len(self):,} of {self._planned:,} samples, which come class by "
+                f"class, so they are not the fair sample that {purpose} needs. Finish the "
+                "recording: the same command resumes it."
+            )
         return self.labels
 
     def read(self, rows: slice = slice(None), *, features: bool = True) -> Traces:
-        """The traces of a run of rows."""
+        """The traces of a run of rows, in memory.
+
+        Parameters
+        ----------
+        rows : slice
+            By default, all.
+        features : bool
+            Whether to read the features, which are most of a log's bytes.
+
+        Examples
+        --------
+        >>> ProbeLog.from_arrays(np.ones((9, 4, 3))).read(slice(2, 7)).potentials.shape
+        (5, 4, 3)
+        """
         spec, first = self.spec, rows.indices(len(self))[0]
         with self._naming_the_file():
             parts = {
@@ -236,7 +309,20 @@ class ProbeLog:
         return Traces(spec, **parts)
 
     def chunks(self, rows: Array | None = None, *, features: bool = True) -> Iterator[Traces]:
-        """The traces of all rows, or of `rows` in rising order, a bounded amount at a time."""
+        """The traces, a bounded amount at a time.
+
+        Parameters
+        ----------
+        rows : array of rising row numbers, optional
+            By default, all.
+        features : bool
+            Whether to read the features.
+
+        Examples
+        --------
+        >>> sum(len(traces) for traces in ProbeLog.from_arrays(np.ones((9, 4, 3))).chunks())
+        9
+        """
         spec = self.spec
         width = (
             spec.steps * (spec.classes * (1 + spec.spiking) + spec.ranks) + spec.features * features
@@ -254,10 +340,17 @@ class ProbeLog:
         return Identity.of(chunks, self.input_ids, self.labels, self.groups)
 
     def _naming_the_file(self) -> AbstractContextManager[None]:
-        return reading(self.path, _EXPECTED) if self.path and self.path.is_file() else nullcontext()
+        return reading(self.path, EXPECTED) if self.path and self.path.is_file() else nullcontext()
 
 
 Log = ProbeLog | PathLike | Sequence["ProbeLog | PathLike"]
+
+
+def _described(arrays: Mapping[str, Any]) -> Iterator[str]:
+    """Each array's name and shape, but for flags that no sample has."""
+    for name, array in arrays.items():
+        if name not in ("trained_on", "training_split") or array.any():
+            yield f"{name} {array.shape}"
 
 
 def _whole(arrays: Mapping[str, Any], name: str) -> Array | None:
@@ -269,6 +362,17 @@ def _column(arrays: Mapping[str, Any], name: str, samples: int, dtype: type) -> 
     if column is not None and column.shape != (samples,):
         raise InputError(f"{name} has shape {column.shape}, but there are {samples} samples.")
     return None if column is None else column.astype(dtype)
+
+
+def _flags(arrays: Mapping[str, Any], name: str, samples: int) -> Array:
+    flags = _column(arrays, name, samples, np.bool_)
+    return np.zeros(samples, np.bool_) if flags is None else flags
+
+
+def _sorted_by_class(labels: Array) -> bool:
+    """Whether each class comes in one run, and the runs are too long for chance."""
+    runs = 1 + np.count_nonzero(np.diff(labels))
+    return len(labels) >= 20 * runs and runs == len(np.unique(labels))
 
 
 def _plain(potentials: Array) -> Array:

@@ -62,15 +62,41 @@ class TraceSpec:
 
 @dataclass(frozen=True, eq=False)
 class Traces:
-    """Step 0 is the first step at which a sample's first frame reaches the readout."""
+    """What the probe saw of a batch of samples. `traces[rows]` takes some, by slice or array.
+
+    Step 0 is the first step at which a sample's first frame reaches the readout.
+
+    Attributes
+    ----------
+    spec : TraceSpec
+    potentials : array of shape (samples, steps, classes)
+        Each class's largest potential.
+    top_neurons : array of shape (samples, steps, ranks), or None
+        A pooled readout's neurons, highest potential first.
+    features : array of shape (samples, features), or None
+        Counts of the spikes that enter the last synapse.
+    operations : array of shape (samples, steps), or None
+        Synaptic operations, where they were counted.
+    spike_counts : array of shape (samples, steps, classes), or None
+        A spiking readout's output spikes so far.
+    copies : array of shape (samples, copies, 3), or None
+        For each shifted copy: whether it keeps the label, that label's lead, and the cosine
+        distance of its features.
+
+    Examples
+    --------
+    >>> traces = Traces(TraceSpec(steps=2, classes=2), np.array([[[2, 1], [2, 5]]]))
+    >>> traces.leading(0).tolist(), traces.predicted.tolist()
+    ([0], [1])
+    """
 
     spec: TraceSpec
-    potentials: Array  # (samples, steps, classes): each class's largest potential
-    top_neurons: Array | None = None  # (samples, steps, ranks): highest potential first
-    features: Array | None = None  # (samples, features): spikes into the last synapse
-    operations: Array | None = None  # (samples, steps): synaptic operations, where counted
-    spike_counts: Array | None = None  # (samples, steps, classes): output spikes so far
-    copies: Array | None = None  # (samples, copies, 3): see `logs.copies`
+    potentials: Array
+    top_neurons: Array | None = None
+    features: Array | None = None
+    operations: Array | None = None
+    spike_counts: Array | None = None
+    copies: Array | None = None
 
     def __len__(self) -> int:
         return len(self.potentials)
@@ -84,33 +110,36 @@ class Traces:
 
     @classmethod
     def join(cls, parts: Sequence["Traces"]) -> "Traces":
-        """Concatenate batches."""
+        """The samples of several batches from one network, in order."""
         names = parts[0].arrays()
         joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
         return cls(parts[0].spec, **joined)
 
     @property
     def predicted(self) -> Array:
-        """The label: the class that leads at the last step."""
+        """The label, shaped (samples,): the class that leads at the last step."""
         return self.leading(-1)
 
     def leading(self, step: int | slice) -> Array:
-        """The class with most spikes, or else with the top potential. Ties go to the lowest."""
+        """The class with most spikes, or else with the top potential. Ties go to the lowest.
+
+        It is shaped (samples,) for one `step`, and (samples, steps) for a slice of them.
+        """
         standing = self.potentials if self.spike_counts is None else self.spike_counts
         return standing[:, step].argmax(axis=-1)
 
     @property
     def silent(self) -> Array:
-        """Which samples left the readout exactly as no input would."""
+        """Which samples left the readout exactly as no input would, shaped (samples,)."""
         return self.at_rest(slice(None)).all(axis=1)
 
     def at_rest(self, step: int | slice) -> Array:
-        """Where the readout is as no input would have it."""
+        """Where the readout is as no input would have it, shaped like `leading(step)`."""
         resting = 0 if self.spec.resting is None else self.spec.resting[step]
         return (self.potentials[:, step] == resting).all(axis=-1)
 
     @property
     def top_classes(self) -> Array:
-        """The paper's matrix A: the class of each top-ranked neuron."""
+        """The paper's matrix A, shaped (samples, steps, ranks): each top neuron's class."""
         assert self.spec.neuron_classes is not None
         return self.spec.neuron_classes[self.top_neurons]
