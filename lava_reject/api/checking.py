@@ -13,6 +13,7 @@ from lava_reject.arguments.arrays import Array, check_integer
 from lava_reject.backends.job import Job
 from lava_reject.backends.lava import runner
 from lava_reject.data import Data, Dataset
+from lava_reject.data.classes import ClassNames
 from lava_reject.data.setup import Sensor, Setup
 from lava_reject.errors import InputError
 from lava_reject.hardware import fit
@@ -80,6 +81,9 @@ def check(
     sensor: Sensor | None = None,
     time_unit: str | None = None,
     swap_xy: bool | None = None,
+    background: str | None = None,
+    pixel_max: float | None = None,
+    class_names: ClassNames | None = None,
     download: bool = False,
 ) -> Check:
     """Estimate a network's fit. With `data`, measure overflow; with a `policy`, its own traffic.
@@ -89,8 +93,9 @@ def check(
     """
     target = load_target(target)
     setup = Setup.of(
-        encoder, steps, dt, readout, seed, sensor=sensor, time_unit=time_unit, swap_xy=swap_xy
-    )
+        encoder, steps, dt, readout, seed, sensor=sensor, time_unit=time_unit,
+        swap_xy=swap_xy, background=background, pixel_max=pixel_max,
+    )  # fmt: skip
     policy = None if policy is None else first_of(load_policy(policy))
     like = policy.spec if policy else None
     if netx and not (self_test and isinstance(network, str | Path) and Path(network).is_file()):
@@ -101,7 +106,7 @@ def check(
         opened = open_network(network, setup.over(like.setup if like else None)).network
         job = Job.of(opened, _noise(opened, samples, seed or 0), None, False, Setup())
     else:
-        job = Job.of(network, data, rows, download, setup, like)
+        job = Job.of(network, data, rows, download, setup, like, class_names)
     if policy is not None:
         policy.check(replace(job.spec, copies=policy.spec.copies))
     built, limits = job.simulator.network, target.limits
@@ -193,6 +198,6 @@ def _self_test(
 def _potentials(job: Job, inputs: Array, target: Target, end: float) -> Array:
     """These targets are the engine itself, so only what carries its output can differ."""
     if target.runs == "engine":
-        return job.simulator.run(inputs).potentials
+        return job.simulator.simulate(inputs).potentials
     with runner.traces(job.simulator, inputs, target, defaults.TIMEOUT, end) as batches:
         return np.concatenate([batch.potentials for batch in batches])

@@ -13,8 +13,10 @@ from lava_reject.arguments.arrays import Array, check_integer
 from lava_reject.arguments.defaults import TIMEOUT
 from lava_reject.backends.job import Job
 from lava_reject.data import Data
+from lava_reject.data.classes import ClassNames
 from lava_reject.data.setup import Sensor, Setup
 from lava_reject.errors import InputError
+from lava_reject.evaluation.diagnosis import diagnose
 from lava_reject.evaluation.quantisation import Quantisation, quantisation
 from lava_reject.hardware.target import Target, load_target
 from lava_reject.logs import Traces
@@ -24,7 +26,6 @@ from lava_reject.network import Network
 from lava_reject.runtime.cluster import Mapper, cluster
 from lava_reject.runtime.parallel import in_threads, spans
 from lava_reject.runtime.progress import progress
-from lava_reject.storage import archive
 from lava_reject.storage.files import PathLike
 from lava_reject.storage.outputs import check_output
 
@@ -36,6 +37,7 @@ class Recording:
     """`accuracy` is None without labels. `seconds` is simulation and writing, without start-up.
 
     `setup` is how the network met the data, and `quantisation` is there for a NIR graph.
+    `remarks` report an accuracy at chance, or a layer that never or always spikes.
     """
 
     log: Path
@@ -45,6 +47,7 @@ class Recording:
     setup: Setup
     quantisation: Quantisation | None = None
     resumed: int = 0  # The samples that an earlier try had finished.
+    remarks: tuple[str, ...] = ()
 
 
 def record(
@@ -63,6 +66,9 @@ def record(
     sensor: Sensor | None = None,
     time_unit: str | None = None,
     swap_xy: bool | None = None,
+    background: str | None = None,
+    pixel_max: float | None = None,
+    class_names: ClassNames | None = None,
     float_rows: int | None = None,
     scheduler: Any = None,
     download: bool = False,
@@ -76,7 +82,9 @@ def record(
     copies of each sample run too, moved by that many pixels.
 
     For event recordings, `sensor` is the camera's (width, height), `time_unit` that of their times
-    (s, ms, us or ns), and `swap_xy` transposes them. The log and its policies remember these.
+    (s, ms, us or ns), and `swap_xy` transposes them. For images, `background` is the colour
+    behind transparent pixels, and `pixel_max` the value of white. `class_names` names the network's
+    outputs, in order. The log and its policies remember all these.
 
     For a NIR graph, `float_rows` samples are also run unquantised: by default, as many as take
     about a second. A Lava run that sends nothing for `timeout` seconds counts as stuck.
@@ -85,37 +93,18 @@ def record(
     check_integer("float_rows", float_rows or 0, 0)
     target = load_target(target)
     setup = Setup.of(
-        encoder,
-        steps,
-        dt,
-        readout,
-        seed,
-        shift,
-        sensor=sensor,
-        time_unit=time_unit,
-        swap_xy=swap_xy,
-    )
-    job = Job.of(network, data, rows, download, setup)
-    spec, data = job.spec, job.data
+        encoder, steps, dt, readout, seed, shift, sensor=sensor, time_unit=time_unit,
+        swap_xy=swap_xy, background=background, pixel_max=pixel_max,
+    )  # fmt: skip
+    job = Job.of(network, data, rows, download, setup, class_names=class_names)
+    spec, data, columns = job.spec, job.data, job.columns
     if scheduler is not None and target.runs != "engine":
         raise InputError(f"A cluster runs the target fast, not {target.name}.")
-    known = {"labels": data.labels, "groups": data.groups, "file_names": data.file_names}
-    columns = {name: part for name, part in known.items() if part is not None}
-    names = None if data.file_names is None else data.file_names.tolist()
-    run = archive.digest(
-        (spec, target.name, data.first_row, len(data), data.labels, data.groups, names)
-    )
+    run = job.digest(target.name)
     predicted = np.zeros(len(data), np.int32)
     with (
         cluster(scheduler) as mapper,
-        write_log(
-            output,
-            replace(spec, class_names=data.class_names),
-            target.name,
-            data.first_row,
-            len(data),
-            run,
-        ) as log,
+        write_log(output, spec, target.name, data.first_row, len(data), run) as log,
     ):
         log.resume(lambda rows, ids: np.array_equal(job.identify(job.inputs[rows])[0], ids))
         resumed = log.samples
@@ -137,7 +126,8 @@ def record(
     encoded = job.simulator.network.takes_as_images(job.inputs)
     used = spec.setup if encoded else replace(spec.setup, encoder=None, seed=None)
     cost = quantisation(job, predicted, float_rows)
-    return Recording(Path(output), len(data), accuracy, seconds, used, cost, resumed)
+    remarks = diagnose(job, predicted)
+    return Recording(Path(output), len(data), accuracy, seconds, used, cost, resumed, remarks)
 
 
 @contextmanager

@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 
 from lava_reject.arguments.arrays import Array, check_integer
-from lava_reject.data import Data, Dataset, Recordings, load_data, row_ids
+from lava_reject.data import Data, Dataset, row_ids
+from lava_reject.data.classes import ClassNames, output_names
 from lava_reject.data.lazy_frames import LazyFrames
 from lava_reject.data.setup import Sensor, Setup
+from lava_reject.data.sources import open_data
 from lava_reject.engine import Simulator
 from lava_reject.errors import InputError
 from lava_reject.importers.sources import load_network
-from lava_reject.network import Network, save_network
+from lava_reject.logs import Traces
+from lava_reject.network import DogEncoder, Network, save_network
 from lava_reject.runtime.progress import progress
 from lava_reject.storage import archive
 from lava_reject.storage.files import PathLike
@@ -23,7 +26,7 @@ from lava_reject.storage.outputs import check_output
 from lava_reject.storage.writing import atomic
 from lava_reject.training.checkpoint import FILE_NAME, Checkpoint, Checkpoints, DescentCheckpoint
 from lava_reject.training.dcsnn import Trainer
-from lava_reject.training.inputs import bare_network, framed
+from lava_reject.training.inputs import bare_network, training_set
 from lava_reject.training.recipe import (
     AnyRecipe,
     Descent,
@@ -58,24 +61,31 @@ def train(
     sensor: Sensor | None = None,
     time_unit: str | None = None,
     swap_xy: bool | None = None,
+    background: str | None = None,
+    pixel_max: float | None = None,
+    class_names: ClassNames | None = None,
     download: bool = False,
 ) -> Training:
     """Train a DCSNN, a VGG-7 or a SLAYER network, and write it into the folder `output`.
 
     A SLAYER network's `output` may be a `.net` file instead. `epochs` and `width` override the
     recipe's. A checkpoint is kept meanwhile, and the same call resumes from it, to the same result.
+
+    The network keeps the names of the data's classes. `class_names` puts them in another order.
+    The options from `sensor` to `pixel_max` say how the data is read, as in `record`.
     """
     recipe = load_recipe(recipe, epochs=epochs, width=width)
     check_integer("seed", seed, 0)
     _check_output(recipe, Path(output), data)
-    loaded = load_data(data, split="train", download=download)
-    if isinstance(loaded, Recordings):
-        loaded = loaded.read_as(Setup.of(sensor=sensor, time_unit=time_unit, swap_xy=swap_xy))
+    setup = Setup.of(
+        sensor=sensor, time_unit=time_unit, swap_xy=swap_xy, background=background,
+        pixel_max=pixel_max,
+    )  # fmt: skip
+    loaded = open_data(data, setup, split="train", download=download)
+    taken = training_set(recipe, loaded, rows, output_names(class_names))
     if isinstance(recipe, Descent):
-        return _descend(recipe, framed(recipe, loaded).take(rows), Path(output), device, seed)
-    if isinstance(loaded, Recordings):
-        raise InputError("A DCSNN trains on images, not on event recordings.")
-    return _dcsnn(recipe, loaded.take(rows), Path(output), seed)
+        return _descend(recipe, taken, Path(output), device, seed, setup.pixel_max)
+    return _dcsnn(recipe, taken, Path(output), seed, setup.pixel_max)
 
 
 def _check_output(recipe: AnyRecipe, output: Path, data: Data) -> None:
@@ -88,32 +98,31 @@ def _check_output(recipe: AnyRecipe, output: Path, data: Data) -> None:
         raise InputError(f"Training {recipe.model} needs lava-reject's extra {needs[1]!r}.")
 
 
-def _labels(data: Dataset) -> Array:
-    if data.labels is None or len(np.unique(data.labels)) < 2 or data.labels.max() >= len(data):
-        raise InputError("Training needs labels, numbered from 0, of at least two classes.")
-    return data.labels
-
-
-def _dcsnn(recipe: Recipe, data: Dataset, folder: Path, seed: int) -> Training:
-    labels, images = _labels(data), data.inputs.squeeze()
+def _dcsnn(recipe: Recipe, data: Dataset, folder: Path, seed: int, white: float | None) -> Training:
+    labels, images = np.asarray(data.labels), data.inputs.squeeze()
     if images.ndim != 3:
         raise InputError(f"A DCSNN trains on (samples, height, width); got {data.inputs.shape}.")
+    images = DogEncoder().check(images, white)
     trainer, ids = Trainer(recipe, images, labels, seed), row_ids(images)
     folder.mkdir(parents=True, exist_ok=True)
     run = archive.digest((recipe.model_dump_json(), ids, labels, seed))
     checkpoints = Checkpoints(folder / FILE_NAME, Checkpoint(run))
     epochs = sum(section.epochs for section in recipe.hidden) + recipe.readout.epochs
     with checkpoints.saving_on_interrupt(), progress("Training", epochs) as advance:
-        network = replace(trainer.run(checkpoints, advance), training_ids=ids)
+        network = replace(
+            trainer.run(checkpoints, advance), training_ids=ids, class_names=data.class_names
+        )
     save_network(network, folder)
     return _finished(network, images, labels, trainer.validation, checkpoints)
 
 
-def _descend(recipe: Any, data: Dataset, output: Path, device: str, seed: int) -> Training:
+def _descend(
+    recipe: Any, data: Dataset, output: Path, device: str, seed: int, white: float | None
+) -> Training:
     from lava_reject.training.descent import descend, find_device
 
-    labels, frame = _labels(data), bare_network(recipe, data)
-    inputs = frame.prepare(data.inputs)
+    labels, frame = np.asarray(data.labels), bare_network(recipe, data)
+    inputs = frame.prepare(data.inputs, white)
     if isinstance(inputs, LazyFrames) and np.prod(inputs.shape) <= _MOST_HELD:
         inputs = inputs.held()
     if recipe.model == "vgg7":
@@ -130,11 +139,11 @@ def _descend(recipe: Any, data: Dataset, output: Path, device: str, seed: int) -
     with checkpoints.saving_on_interrupt(), progress("Training", recipe.epochs) as advance:
         descend(model, recipe, inputs, labels, split, checkpoints, seed, advance)
     if recipe.model == "vgg7":
-        network = replace(model.network(), training_ids=ids)
+        network = replace(model.network(), training_ids=ids, class_names=data.class_names)
     else:
         file = output if one_file else output / "network.net"
         with atomic(file) as scratch:
-            model.export(scratch, ids)
+            model.export(scratch, ids, data.class_names)
         network = load_network(file)
     if not one_file:
         save_network(network, output)
@@ -145,7 +154,7 @@ def _finished(
     network: Network, inputs: Array, labels: Array, validation: Array, checkpoints: Checkpoints[Any]
 ) -> Training:
     checkpoints.path.unlink(missing_ok=True)
-    traces = Simulator(network).run(inputs[validation])
+    traces = Traces.join(list(Simulator(network).stream(inputs[validation])))
     if traces.silent.all():
         warnings.warn(
             "No spike reaches the trained network's readout, so it has learnt nothing. "

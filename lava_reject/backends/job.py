@@ -1,27 +1,29 @@
 """What `record`, `run` and `check` do before a network starts."""
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from lava_reject.arguments.arrays import Array, class_labels
+from lava_reject.arguments.arrays import Array
 from lava_reject.backends.framing import framed
-from lava_reject.data import Data, Dataset, Recordings, load_data, row_ids
+from lava_reject.backends.inputs import prepared_rows
+from lava_reject.backends.misreading import Trial
+from lava_reject.data import Data, Dataset, Recordings, row_ids
+from lava_reject.data.classes import ClassNames, matched, output_names
 from lava_reject.data.copies import MOVES, image_plane, with_copies
+from lava_reject.data.images import from_image_files
 from lava_reject.data.setup import Setup
+from lava_reject.data.sources import open_data
 from lava_reject.engine import Simulator
-from lava_reject.errors import InputError
 from lava_reject.importers.imported import DEFAULT_DT, Imported
 from lava_reject.importers.sources import open_network
 from lava_reject.logs import Traces, TraceSpec
 from lava_reject.logs.copies import folded
 from lava_reject.network import Network
+from lava_reject.storage import archive
 from lava_reject.storage.files import PathLike
-
-_GLANCE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,36 +46,59 @@ class Job:
         download: bool,
         setup: Setup,
         like: TraceSpec | None = None,
+        class_names: ClassNames | None = None,
     ) -> "Job":
-        """Choices that `setup` leaves open follow the traces `like`, the network, then the data."""
-        reading = setup.over(like.setup if like else None).reading
-        loaded = load_data(data, download=download)
-        if isinstance(loaded, Recordings):
-            loaded = loaded.read_as(reading)
-        source = _fitted(network, loaded, setup, like)
+        """Choices that `setup` and `class_names` leave open follow the traces `like`, the network,
+        then the data.
+        """
+        chosen = setup.over(like.setup if like else None)
+        loaded = open_data(data, chosen, download=download)
+        source = _fitted(network, loaded, chosen, like)
         opened = source.network
         if isinstance(loaded, Recordings):
-            opened, loaded = framed(opened, network, loaded)
+            opened, frames = framed(opened, network, loaded)
+            loaded = replace(frames, training_split=loaded.training_split)
         simulator = Simulator(opened)
-        _check_classes(loaded, simulator.spec.classes)
-        # The scale of pixels is judged on all rows, so that `rows` cannot change it.
-        whole = replace(loaded, inputs=opened.prepare(loaded.inputs))
-        inputs = whole.take(rows).inputs
-        job = cls(simulator, loaded.take(rows), inputs, source, setup.shift or 0, reading)
+        names = output_names(class_names, simulator.spec.classes)
+        names = names or (like.class_names if like else None) or opened.class_names
+        taken = matched(loaded, names, simulator.spec.classes).take(rows)
+        inputs = prepared_rows(opened, loaded, rows, chosen.pixel_max)
+        trial = Trial(simulator, taken, inputs)
+        if names is None:
+            trial.check_class_order()
+        if source.timeless and chosen.encoder is None:
+            trial.check_encoder(network, chosen.pixel_max)
+        if chosen.pixel_max is None:
+            trial.check_pixel_scale()
+        job = cls(simulator, taken, inputs, source, setup.shift or 0, chosen.reading)
         job.simulate(job.inputs[:1])  # Loading the kernels is start-up, and is not timed.
-        if not opened.graded and (opened.encode(job.inputs[:_GLANCE]).values > 1).any():
-            warnings.warn(
-                "The inputs hold counts above 1, and this network takes each as one spike, as "
-                "Lava does. If it was trained on counts, pass --encoder direct.",
-                stacklevel=1,
-            )
         return job
 
     @cached_property
     def spec(self) -> TraceSpec:
         spec = self.simulator.spec
         setup = replace(self.reading, shift=self.shift or None).over(spec.setup)
-        return replace(spec, copies=len(MOVES) if self.shift else 0, setup=setup)
+        copies = len(MOVES) if self.shift else 0
+        return replace(spec, copies=copies, setup=setup, class_names=self.data.class_names)
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        """What a log keeps of each row, beside its traces and hashes.
+
+        A training split is marked unless the network knows which inputs trained it.
+        """
+        data = self.data
+        known = {"labels": data.labels, "groups": data.groups, "file_names": data.file_names}
+        if data.training_split and self.simulator.network.training_ids is None:
+            known["training_split"] = np.ones(len(data), np.bool_)
+        return {name: column for name, column in known.items() if column is not None}
+
+    def digest(self, target: str) -> str:
+        """A hash that a recording on `target` must share with the earlier try that it resumes."""
+        data, spec = self.data, replace(self.spec, class_names=None)
+        files = None if data.file_names is None else data.file_names.tolist()
+        parts = spec, target, data.first_row, len(data), data.labels, data.groups, files
+        return archive.digest((*parts, True) if "training_split" in self.columns else parts)
 
     def presented(self, inputs: Array) -> Array:
         """What the network sees of prepared inputs: each sample, and then any copies."""
@@ -116,8 +141,7 @@ def _fitted(
 ) -> Imported:
     """Open a network, and settle what its file leaves open."""
     size = data.sensor if isinstance(data, Recordings) else data.inputs.shape[-2:]
-    asked = setup = setup.over(like.setup if like else None)
-    opened = open_network(network, setup, size)
+    asked, opened = setup, open_network(network, setup, size)
     if opened.timeless and like is not None:
         readout = "integrator" if opened.network.spiking and not like.spiking else None
         setup = setup.over(Setup(steps=like.steps, readout=readout))
@@ -125,18 +149,6 @@ def _fitted(
         if isinstance(data, Recordings):
             dt = setup.dt or DEFAULT_DT
             setup = replace(setup, dt=dt, steps=data.steps_of(dt))
-        else:
+        elif not from_image_files(data):
             setup = replace(setup, steps=opened.network.steps_in(data.inputs.shape[1:]))
     return opened if setup == asked else open_network(network, setup, size)
-
-
-def _check_classes(data: Dataset, classes: int) -> None:
-    """Named folders are numbered in order, so a missing one would shift the labels after it."""
-    if data.labels is None:
-        return
-    if data.file_names is not None and data.class_names and len(data.class_names) != classes:
-        raise InputError(
-            f"The data has folders for {len(data.class_names)} classes, but the network has "
-            f"{classes}. Add an empty folder for each missing class, or name the folders by number."
-        )
-    class_labels(data.labels, len(data), classes)

@@ -33,6 +33,9 @@ def record(
     sensor: o.Sensor = None,
     time_unit: o.TimeUnit = None,
     swap_xy: o.SwapXy = None,
+    background: o.Background = None,
+    pixel_max: o.PixelMax = None,
+    class_names: o.ClassNames = None,
     download: o.Download = False,
     timeout: o.Timeout = defaults.TIMEOUT,
     as_json: o.Json = False,
@@ -43,7 +46,8 @@ def record(
         target=target, rows=rows, encoder=encoder, steps=steps, dt=dt, readout=readout, seed=seed,
         shift=shift, float_rows=float_rows, scheduler=scheduler,
         download=download, timeout=timeout,
-        sensor=sensor, time_unit=time_unit, swap_xy=swap_xy,
+        sensor=sensor, time_unit=time_unit, swap_xy=swap_xy, background=background,
+        pixel_max=pixel_max, class_names=class_names,
     )  # fmt: skip
 
 
@@ -73,6 +77,9 @@ def check(
     sensor: o.Sensor = None,
     time_unit: o.TimeUnit = None,
     swap_xy: o.SwapXy = None,
+    background: o.Background = None,
+    pixel_max: o.PixelMax = None,
+    class_names: o.ClassNames = None,
     download: o.Download = False,
     as_json: o.Json = False,
 ) -> None:
@@ -81,7 +88,8 @@ def check(
         "check", as_json, network_text.check, network, target, data=data, rows=rows, policy=policy,
         self_test=self_test, netx=netx, samples=samples, deadline=deadline, encoder=encoder,
         steps=steps, dt=dt, readout=readout, seed=seed, download=download,
-        sensor=sensor, time_unit=time_unit, swap_xy=swap_xy,
+        sensor=sensor, time_unit=time_unit, swap_xy=swap_xy, background=background,
+        pixel_max=pixel_max, class_names=class_names,
     )  # fmt: skip
     if not result.fits or (result.self_test and not result.self_test.passed):
         raise Exit(1)
@@ -106,6 +114,9 @@ def train(
     sensor: o.Sensor = None,
     time_unit: o.TimeUnit = None,
     swap_xy: o.SwapXy = None,
+    background: o.Background = None,
+    pixel_max: o.PixelMax = None,
+    class_names: o.ClassNames = None,
     download: o.Download = False,
     seed: o.Seed = 0,
     as_json: o.Json = False,
@@ -114,5 +125,6 @@ def train(
     perform(
         "train", as_json, network_text.training, recipe, data, output,
         rows=rows, epochs=epochs, width=width, device=device, download=download, seed=seed,
-        sensor=sensor, time_unit=time_unit, swap_xy=swap_xy,
+        sensor=sensor, time_unit=time_unit, swap_xy=swap_xy, background=background,
+        pixel_max=pixel_max, class_names=class_names,
     )  # fmt: skip

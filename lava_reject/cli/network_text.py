@@ -29,6 +29,8 @@ def recording(result: Recording) -> None:
         print(f"It ran {setup.steps} steps{length}{coding}, and took labels from {label}.")
     if result.quantisation:
         _quantisation(result.quantisation)
+    for remark in result.remarks:
+        print(f"Warning: {remark}")
 
 
 def _quantisation(cost: Quantisation) -> None:

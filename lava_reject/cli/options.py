@@ -63,6 +63,15 @@ Sensor = Annotated[
 ]
 TimeUnit = Annotated[str | None, Option(help="Of the events' times: s, ms, us or ns.")]
 SwapXy = Annotated[bool | None, Option("--swap-xy/--no-swap-xy", help="Swap the events' x and y.")]
+Background = Annotated[
+    str | None, Option(help="The colour behind transparent pixels: black or white.")
+]
+PixelMax = Annotated[
+    float | None, Option(help="The value of a white pixel, where that is not 255 or 1.")
+]
+ClassNames = Annotated[
+    str | None, Option(metavar="A,B,C", help="The names of the network's outputs, in order.")
+]
 Epochs = Annotated[int | None, Option(help="For VGG-7 and SLAYER, in place of the recipe's.")]
 Width = Annotated[float | None, Option(help="VGG-7's channels, as a multiple of the published.")]
 Device = Annotated[str, Option(help="Where PyTorch trains: auto, cpu or cuda.")]

@@ -21,7 +21,7 @@ class Dataset:
     """`inputs` holds an image, or spikes shaped (steps, ...), for each sample.
 
     `groups` marks samples from one subject or recording. `first_row` is where these rows start in
-    the data set that they were taken from.
+    the data set that they were taken from. `training_split` says that they are training data.
     """
 
     inputs: Array
@@ -30,6 +30,7 @@ class Dataset:
     first_row: int = 0
     class_names: tuple[str, ...] | None = None
     file_names: Array | None = None
+    training_split: bool = False
 
     def __post_init__(self) -> None:
         inputs = self.inputs if isinstance(self.inputs, LazyFrames) else np.asarray(self.inputs)

@@ -4,6 +4,8 @@ As in the recording of CIFAR10-DVS, the image travels round a diamond, again and
 gives an event each time its log brightness has moved by its contrast threshold.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from lava_reject.arguments.arrays import Array
@@ -42,7 +44,7 @@ def emulate_events(images: Dataset, seed: int = 0) -> Dataset:
         return frames
 
     frames = LazyFrames(make, np.arange(len(images)), (STEPS, 2, SIZE, SIZE))
-    return Dataset(frames, images.labels, class_names=images.class_names)  # type: ignore[arg-type]
+    return replace(images, inputs=frames, file_names=None)  # type: ignore[arg-type]
 
 
 @kernel

@@ -28,7 +28,7 @@ def read_folder(folder: Path, split: str) -> Dataset:
             f"{images} holds an array of {pixels.shape} and {labels} one of {classes.shape}; "
             "expected (samples, height, width) and (samples,)."
         )
-    return Dataset(pixels, classes)
+    return Dataset(pixels, classes, training_split=split == "train")
 
 
 def _find(folder: Path, name: str) -> Path:

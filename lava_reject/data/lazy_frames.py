@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lava_reject.arguments.arrays import Array
+from lava_reject.errors import RunError
 from lava_reject.runtime.parallel import in_threads
 
 
@@ -39,7 +40,12 @@ class LazyFrames:
 
     def held(self) -> Array:
         """All rows, made on all cores, in no more memory than they need."""
-        frames = np.empty(self.shape, np.uint8)
+        try:
+            frames = np.empty(self.shape, np.uint8)
+        except MemoryError:
+            raise RunError(
+                f"Inputs shaped {self.shape} do not fit in memory. Take fewer --rows."
+            ) from None
         for row, frame in enumerate(in_threads(self.__getitem__, range(len(self)))):
             frames = frames.astype(np.result_type(frames, frame), copy=False)
             frames[row] = frame

@@ -15,6 +15,7 @@ EncoderName = Literal["rate", "latency", "direct", "direct-signed"]
 ENCODERS = get_args(EncoderName)
 READOUTS = ("spikes", "integrator")
 TIME_UNITS = ("s", "ms", "us", "ns")
+BACKGROUNDS = ("black", "white")
 Sensor = str | tuple[int, int]
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6}
 
@@ -37,10 +38,12 @@ class Setup:
     sensor: tuple[int, int] | None = None  # The width and height of the event camera.
     time_unit: str | None = None  # Of the events' times.
     swap_xy: bool | None = None
+    background: str | None = None  # The colour behind transparent pixels.
+    pixel_max: float | None = None  # The value that stands for white.
 
     def __post_init__(self) -> None:
         choices = {"encoder": ENCODERS, "readout": READOUTS, "time_unit": TIME_UNITS}
-        for name, allowed in choices.items():
+        for name, allowed in (choices | {"background": BACKGROUNDS}).items():
             if (given := getattr(self, name)) not in (None, *allowed):
                 raise InputError(f"{name} must be one of {', '.join(allowed)}; got {given!r}.")
         for name, low in (("steps", 1), ("seed", 0), ("shift", 1)):
@@ -49,6 +52,10 @@ class Setup:
                 object.__setattr__(self, name, int(getattr(self, name)))
         if self.dt is not None and not 0 < self.dt < math.inf:
             raise InputError(f"dt must be a positive time; got {self.dt}.")
+        if self.pixel_max is not None:
+            if not 0 < self.pixel_max < math.inf:
+                raise InputError(f"pixel_max must be a positive number; got {self.pixel_max}.")
+            object.__setattr__(self, "pixel_max", float(self.pixel_max))
         object.__setattr__(self, "sensor", _width_and_height(self.sensor))
 
     @classmethod
@@ -64,10 +71,13 @@ class Setup:
         sensor: Sensor | None = None,
         time_unit: str | None = None,
         swap_xy: bool | None = None,
+        background: str | None = None,
+        pixel_max: float | None = None,
     ) -> "Setup":
         """`dt` may be typed with its unit, as in `1ms`, and `sensor` as in `640x480`."""
         step, size = None if dt is None else seconds(dt), _width_and_height(sensor)
-        return cls(encoder, steps, step, readout, seed, shift or None, size, time_unit, swap_xy)
+        reading = size, time_unit, swap_xy, background, pixel_max
+        return cls(encoder, steps, step, readout, seed, shift or None, *reading)
 
     @property
     def direct(self) -> bool:

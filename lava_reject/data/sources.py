@@ -1,12 +1,17 @@
 """Finds the data that a name, a folder or a file stands for."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 from lava_reject.data import event_files, folders, idx
 from lava_reject.data.dataset import Dataset
+from lava_reject.data.event_sets import is_event_set, read_event_set
+from lava_reject.data.frame_files import open_frames
+from lava_reject.data.images import in_memory
 from lava_reject.data.mnist import load_mnist
 from lava_reject.data.recordings import Recordings
+from lava_reject.data.setup import Setup
 from lava_reject.errors import InputError
 from lava_reject.storage.files import PathLike, cache_folder, open_npz, reading
 
@@ -14,18 +19,34 @@ Data = Dataset | Recordings | PathLike
 
 
 def load_data(
-    source: Any, *, split: str | None = None, download: bool = False
+    source: Any, *, split: str | None = None, download: bool = False, background: str | None = None
 ) -> Dataset | Recordings:
     """Open a named data set, a folder, an event file, an `.npz` with `inputs`, or tonic's data set.
 
     Names are `mnist`, `nmnist`, `cifar10-dvs` and `dvs-gesture`, with `:train` or `:test`. A folder
     takes those endings too, or `split`; without either it gives its test split, or all its files
     if it has no splits. Events come as `Recordings`, which `record` frames for its network.
+
+    Image files come as bytes shaped (samples, channels, height, width), with one channel if all
+    are grey. `background`, black or white, is the colour behind transparent pixels.
     """
+    data = _find(source, Setup(background=background), split, download)
+    return in_memory(data) if isinstance(data, Dataset) else data
+
+
+def open_data(
+    source: Any, setup: Setup, *, split: str | None = None, download: bool = False
+) -> Dataset | Recordings:
+    """Like `load_data`, but read as `setup` says, and with image files left unread until needed."""
+    data = _find(source, setup, split, download)
+    return data.read_as(setup) if isinstance(data, Recordings) else data
+
+
+def _find(source: Any, setup: Setup, split: str | None, download: bool) -> Dataset | Recordings:
     if isinstance(source, Dataset | Recordings):
         return source
-    if hasattr(source, "sensor_size"):
-        return Recordings.of_tonic(source)
+    if not isinstance(source, str | os.PathLike) and is_event_set(source):
+        return read_event_set(source, split)
     name, _, suffix = str(source).rpartition(":")
     if name and suffix in idx.PREFIXES:
         if name == "mnist":
@@ -36,19 +57,23 @@ def load_data(
     if path.is_dir():
         if any(path.glob("*ubyte*")):
             return idx.read_folder(path, split or "test")
-        return folders.read_folder(path, split)
+        return folders.read_folder(path, split, setup)
     if not path.exists():
         names = ", ".join(("mnist", *folders.TONIC))
         raise InputError(f"{path} does not exist, and is not one of {names} with :train or :test.")
+    if is_event_set(path):
+        return read_event_set(path, split)
     if path.suffix.lower() in set(event_files.SUFFIXES) - {".npz"}:
         return Recordings.of_files([path])
     with reading(path, "an .npz of inputs"), open_npz(path) as entries:
         if {"t", "x", "y"} <= set(entries):
             return Recordings.of_files([path])
-        if "inputs" not in entries:
+        if "inputs" in entries:
+            labels, groups, classes = map(entries.get, ("labels", "groups", "class_names"))
+            return Dataset(entries["inputs"], labels, groups, class_names=classes)
+        if list(entries) != ["frames"]:
             raise InputError(f"it has no array named 'inputs', only {list(entries)}.")
-        labels, groups, classes = map(entries.get, ("labels", "groups", "class_names"))
-        return Dataset(entries["inputs"], labels, groups, class_names=classes)
+    return Dataset(open_frames([path], setup.swap_xy))
 
 
 def load_images(source: Any) -> Dataset:

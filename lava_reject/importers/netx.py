@@ -12,7 +12,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from lava_reject.arguments.arrays import Array, integers
+from lava_reject.arguments.arrays import Array, integers, names
 from lava_reject.data.setup import Setup
 from lava_reject.errors import InputError
 from lava_reject.importers.imported import (
@@ -67,6 +67,7 @@ def read_netx(path: Path, setup: Setup, image_size: Shape | None = None) -> Impo
             training_ids=ours["training_ids"][()] if "training_ids" in ours else None,
             spiking=last.vth < MAX_THRESHOLD,
             dt=setup.dt,
+            class_names=names(ours["class_names"][()]) if "class_names" in ours else None,
         )
         return Imported(network, timeless=not ours)
 

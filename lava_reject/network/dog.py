@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from lava_reject.arguments.arrays import Array, check_each, check_integer, numbers
+from lava_reject.arguments.arrays import Array, check_integer
 from lava_reject.errors import InputError
+from lava_reject.network.pixels import as_bytes, white_of
 from lava_reject.network.spikes import Spikes
 from lava_reject.network.synapses import Shape
 from lava_reject.runtime.jit import inner, kernel
@@ -52,14 +53,15 @@ class DogEncoder:
             )
         return input_shape[1:]
 
-    def check(self, images: Array) -> Array:
-        """Refuse pixels on another scale, which would give no spikes or the wrong ones."""
-        if images.dtype != np.uint8:
-            numbers("Pixels", images)
-            check_each("Pixels", images, (images >= 0) & (images <= 255), "from 0 to 255")
-        if 0 < images.max() <= 1:
+    def check(self, images: Array, white: float | None = None) -> Array:
+        """Refuse pixels on another scale than 0 to 255, unless `white` says which."""
+        if white:
+            return as_bytes(images, white)
+        remedy = "Undo any normalisation, or pass --pixel-max with the value of white."
+        if white_of(images, "from 0 to 255", remedy) == 1 and images.any():
             raise InputError(
-                "No pixel is above 1, but the encoder takes 0 to 255: multiply by 255."
+                "No pixel is above 1, but the encoder takes 0 to 255: multiply by 255, or pass "
+                "--pixel-max 1."
             )
         return images
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lava_reject.arguments.arrays import Array, check_each, check_integer, numbers
+from lava_reject.network.pixels import LARGEST_NORMALISED, as_bytes, white_of
 from lava_reject.network.spikes import Spikes
 from lava_reject.network.synapses import Shape
 from lava_reject.runtime.jit import inner, kernel
@@ -13,7 +14,6 @@ from lava_reject.runtime.simd import LANES, append, bits, load
 from lava_reject.storage.schemas import stored
 
 _DRAW = 2**23 - 1  # Random numbers run from 0 to this.
-_LARGEST_NORMALISED = 32  # Fractions that reach past this are pixels of 0 to 255.
 
 
 class _PixelEncoder:
@@ -23,13 +23,10 @@ class _PixelEncoder:
         """The shape of the images that give a network its input."""
         return input_shape
 
-    def check(self, images: Array) -> Array:
-        """Return the pixels as bytes, from a scale of 0 to 255 or of 0 to 1."""
-        if images.dtype == np.uint8 and images.max() > 1:
-            return images
-        numbers("Pixels", images)
-        check_each("Pixels", images, (images >= 0) & (images <= 255), "from 0 to 1, or 0 to 255")
-        return np.rint(images * (255.0 if images.max() <= 1 else 1.0)).astype(np.uint8)
+    def check(self, images: Array, white: float | None = None) -> Array:
+        """Return the pixels as bytes, from a scale of 0 to `white`: by default, 255 or 1."""
+        remedy = "Pass --pixel-max with the value of white, or --encoder direct for real values."
+        return as_bytes(images, white or white_of(images, "from 0 to 1, or 0 to 255", remedy))
 
 
 @stored("RateEncoder")
@@ -75,12 +72,15 @@ class DirectEncoder(_PixelEncoder):
     def __post_init__(self) -> None:
         check_integer("gain", self.gain, 1, 2**14)
 
-    def check(self, images: Array) -> Array:
+    def check(self, images: Array, white: float | None = None) -> Array:
+        """Return bytes, or values of x. `white` is the value that stands for an x of 1."""
         values = numbers("Pixels", images)
-        if values.dtype == np.uint8 and values.max() > 1:
+        if values.dtype == np.uint8 and (white == 255 if white else values.max() > 1):
             return values
+        if white:
+            return self.check_values(values * ((1 + self.signed) / white) - self.signed)
         top = values.max() if values.min() >= 0 else 0
-        if 1 < top <= 255 and (top > _LARGEST_NORMALISED or not (values % 1).any()):
+        if 1 < top <= 255 and (top > LARGEST_NORMALISED or not (values % 1).any()):
             return np.rint(values).astype(np.uint8)
         return self.check_values(values)
 

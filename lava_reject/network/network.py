@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from lava_reject.arguments.arrays import Array, check_integer, integers
+from lava_reject.data.classes import output_names
 from lava_reject.data.lazy_frames import LazyFrames
 from lava_reject.errors import InputError
 from lava_reject.network.dog import DogEncoder
@@ -84,6 +85,7 @@ class Network:
     A `graded` network multiplies its first weights by the input's values; any other counts a
     non-zero input as one spike. `training_ids` holds the hashes of the training inputs.
     A step takes `dt` seconds of an event recording; without one, the steps share it equally.
+    A data set's classes are matched with `class_names`, which are no part of the fingerprint.
     """
 
     input_shape: Shape
@@ -95,6 +97,7 @@ class Network:
     training_ids: Array | None = None
     spiking: bool = False
     dt: float | None = None
+    class_names: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         shape = integers("input_shape", self.input_shape, 1, MAX_NEURONS, np.int64)
@@ -118,6 +121,8 @@ class Network:
             raise InputError("The direct encoder needs a graded network.")
         if self.dt is not None and not 0 < self.dt < math.inf:
             raise InputError(f"dt must be a positive number of seconds; got {self.dt}.")
+        count = int(self.channel_classes.max()) + 1
+        object.__setattr__(self, "class_names", output_names(self.class_names, count))
 
     @cached_property
     def shapes(self) -> tuple[Shape, ...]:
@@ -159,8 +164,11 @@ class Network:
         last = replace(self.layers[-1], neuron=INTEGRATOR, recurrent=None)
         return replace(self, layers=(*self.layers[:-1], last), spiking=False)
 
-    def prepare(self, inputs: Array) -> Array:
-        """Check a data set's inputs, and shape them as images or as (samples, steps, *input)."""
+    def prepare(self, inputs: Array, white: float | None = None) -> Array:
+        """Check a data set's inputs, and shape them as images or as (samples, steps, *input).
+
+        `white` is the value of a white pixel. By default it is 255 or 1, as the values suggest.
+        """
         inputs = inputs if isinstance(inputs, LazyFrames) else np.asarray(inputs)
         frames, sample = (self.steps, *self.input_shape), inputs.shape[1:]
         if self.steps_in(sample) == self.steps:
@@ -175,9 +183,9 @@ class Network:
         if self.encoder is not None:
             image = self.encoder.image_shape(self.input_shape)
             if _same_layout(sample, image):
-                return self.encoder.check(inputs.reshape(len(inputs), *image))
+                return self.encoder.check(np.asarray(inputs).reshape(-1, *image), white)
             if sample == (*image[1:], image[0]) and len(image) == 3:
-                return self.encoder.check(np.moveaxis(inputs, -1, 1))
+                return self.encoder.check(np.moveaxis(inputs, -1, 1), white)
             wanted = f"an image shaped {image} or {wanted}"
         raise InputError(
             f"The inputs are shaped {inputs.shape}, so each sample is {sample}; "

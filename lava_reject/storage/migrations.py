@@ -35,7 +35,8 @@ ADDED: dict[int, dict[str, Node]] = {
         "Reference": {"ids": None, "rows": None},
     },
     3: {
-        "Setup": dict.fromkeys(("sensor", "time_unit", "swap_xy")),
+        "Setup": dict.fromkeys(("sensor", "time_unit", "swap_xy", "background", "pixel_max")),
+        "Network": {"class_names": None},
         "TraceSpec": {"class_names": None, "counted": False},
         "Policy": {"held_out": False},
     },

@@ -23,7 +23,8 @@ VERSIONS = {
 
 # A new key needs a line in `migrations.ADDED`, and a default that leaves fingerprints as they are.
 _KEYS = {
-    "Network": "input_shape layers steps classes encoder graded training_ids spiking dt",
+    "Network": "input_shape layers steps classes encoder graded training_ids spiking dt "
+    "class_names",
     "Layer": "synapse neuron recurrent delays",
     "Neuron": "vth du dv bias_mant bias_exp fire_once",
     "Dense": "weights weight_exp",
@@ -34,7 +35,7 @@ _KEYS = {
     "RateEncoder": "seed",
     "LatencyEncoder": "",
     "DirectEncoder": "gain signed",
-    "Setup": "encoder steps dt readout seed shift sensor time_unit swap_xy",
+    "Setup": "encoder steps dt readout seed shift sensor time_unit swap_xy background pixel_max",
     "TraceSpec": "steps classes features neuron_classes ranks resting fingerprint spiking setup "
     "copies class_names counted",
     "Identity": "inputs contents potentials groups",

@@ -78,7 +78,9 @@ class Slayer:
         counts = (self._spikes(inputs[span]).sum(-1) for span in spans(len(inputs), 128))
         return torch.cat(list(counts)).argmax(1).cpu().numpy()
 
-    def export(self, path: Path, training_ids: Array) -> None:
+    def export(
+        self, path: Path, training_ids: Array, class_names: tuple[str, ...] | None = None
+    ) -> None:
         """Write a NetX file, with a group of our own that NetX does not read."""
         with h5py.File(path, "w") as file:
             for number, block in enumerate(self.module):
@@ -87,6 +89,8 @@ class Slayer:
             file[f"{OURS}/format_version"] = VERSIONS["net group"]
             file[f"{OURS}/encoder"] = self._recipe.encoder
             file[f"{OURS}/training_ids"] = training_ids
+            if class_names:
+                file[f"{OURS}/class_names"] = class_names
 
     def _spikes(self, inputs: Array) -> torch.Tensor:
         frames = torch.tensor(self._frame.frames(inputs), device=self._device)

@@ -1,0 +1,30 @@
+"""A data set's rows, as the inputs that a network takes."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from lava_reject.arguments.arrays import Array
+from lava_reject.data.dataset import Dataset, Rows
+from lava_reject.data.images import converted, from_image_files
+from lava_reject.data.lazy_frames import LazyFrames
+from lava_reject.network import Network
+
+
+def prepared_rows(network: Network, data: Dataset, rows: Rows, white: float | None) -> Array:
+    """What `Network.prepare` makes of some `rows`. Of image files, only those are read.
+
+    The scale of pixels is judged on all rows, so that `rows` cannot change it.
+    """
+    if not from_image_files(data):
+        return replace(data, inputs=network.prepare(data.inputs, white)).take(rows).inputs
+    images = data.take(rows).inputs
+    if network.encoder and (isinstance(images, LazyFrames) or images.dtype == np.uint8):
+        size = math.prod(network.encoder.image_shape(network.input_shape))
+        images = converted(images, colour=size == 3 * math.prod(images.shape[2:]))
+    network.prepare(np.zeros((1, *images.shape[1:]), np.uint8))  # A wrong size stops it here.
+    images = images.held() if isinstance(images, LazyFrames) else images
+    if white is None and images.max() <= 1:
+        white = 255 if any(data.inputs[row].max() > 1 for row in range(len(data))) else None
+    return network.prepare(images, white)
