@@ -1,11 +1,12 @@
 """Event files: N-MNIST's `.bin`, AEDAT 2 and 4, and NumPy arrays."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from lava_reject.data.events import Events
+from lava_reject.data.events import MICROSECONDS, Events, EventTable
 from lava_reject.errors import InputError
 from lava_reject.storage.files import open_npz, reading
 
@@ -15,8 +16,8 @@ _CLOCK_OVERFLOW = 240
 _DAVIS = {"240": (180, 240), "346": (260, 346), "640": (480, 640)}
 
 
-def read_events(path: Path) -> Events:
-    """Read a file by its ending."""
+def read_events(path: Path) -> Events | EventTable:
+    """Read a file by its ending. NumPy's files do not state their sensor or their units."""
     expected, reader = _READERS[path.suffix.lower()]
     with reading(path, expected):
         return reader(path)
@@ -39,6 +40,11 @@ def _aedat(path: Path) -> Events:
     content = path.read_bytes()
     if content.startswith(b"#!AER-DAT4"):
         return _aedat4(path)
+    if content.startswith(b"#!AER-DAT3"):
+        raise InputError(
+            "it is AEDAT 3, and only AEDAT 2.0 and 4 are read. DVS Gesture's raw files are of this "
+            "kind, and hold many gestures each: take dvs-gesture:test, which has one in each file."
+        )
     # An event can start with "#" too, but a line of the header is all text.
     header = re.match(rb"#!AER-DAT2\.0\r?\n(?:#[^\x00-\x08\n]*\n)*", content)
     if header is None:
@@ -49,12 +55,20 @@ def _aedat(path: Path) -> Events:
         np.frombuffer(content, ">u4", offset=header.end()).reshape(-1, 2).T.astype(np.int64)
     )
     t = t + 2**32 * (np.diff(t, prepend=0) < -(2**31)).cumsum()
-    davis = re.search(rb"AEChip:.*davis(\d+)", header[0], re.IGNORECASE)
-    if davis is None:
+    named = re.search(r"AEChip: *(?:\w+\.)*(\w+)", header[0].decode("latin-1"))
+    chip = named[1] if named else "DVS128"
+    if re.fullmatch(r"(DVS|Tmpdiff)128(_PAER)?", chip, re.IGNORECASE):
+        if 2 * np.count_nonzero(address >> 16 & 0x7FFF) > len(address):
+            raise InputError("its events are not a DVS128's, and its header names no other camera.")
         address, t = address[address >> 15 & 1 == 0], t[address >> 15 & 1 == 0]  # Not sync marks.
         x, y = 127 - (address >> 1 & 127), 127 - (address >> 8 & 127)
         return Events(t, x, y, address & 1 == 0, _GESTURE)
-    height, width = _DAVIS[davis[1].decode()]
+    if not (davis := re.match(f"davis({'|'.join(_DAVIS)})", chip, re.IGNORECASE)):
+        raise InputError(
+            f"it comes from a {chip}, and AEDAT 2.0 is read only from a DVS128, DAVIS240, DAVIS346 "
+            "or DAVIS640. Save its events as AEDAT 4, or as an .npz with t, x, y and p."
+        )
+    height, width = _DAVIS[davis[1]]
     real = address & (1 << 31 | 1 << 10) == 0  # Not grey levels, motion readings or triggers.
     address, t = address[real], t[real]
     x, y = width - 1 - (address >> 12 & 1023), height - 1 - (address >> 22 & 511)
@@ -80,26 +94,26 @@ def _aedat4(path: Path) -> Events:
     return Events.of(np.concatenate(packets) if packets else dict.fromkeys("txyp", ()), sensor)
 
 
-def _npy(path: Path) -> Events:
+def _npy(path: Path) -> EventTable:
     """A structured array, or DVS Gesture as tonic keeps it: x, y, polarity and milliseconds."""
     table = np.lib.format.open_memmap(path, "r")
     if table.dtype.names:
-        return Events.of(table)
-    if table.ndim != 2 or table.shape[1] != 4 or not np.isin(table[:, 2], (0, 1)).all():
+        return EventTable.of(table)
+    if table.ndim != 2 or table.shape[1] != 4 or not np.isin(table[:, 2], (-1, 0, 1, 2)).all():
         raise InputError(
             f"it holds an array of {table.shape}. Events need the fields t, x, y and p, or DVS "
             "Gesture's four columns: x, y, polarity and milliseconds."
         )
-    x, y, p, t = table.T
-    return Events.of({"t": np.rint(t * 1000.0), "x": x, "y": y, "p": p}, _GESTURE)
+    sensor = _GESTURE if (table[:, :2] < _GESTURE).all() else None
+    return EventTable.of(dict(zip("xypt", table.T, strict=True)), sensor, MICROSECONDS["ms"])
 
 
-def _npz(path: Path) -> Events:
+def _npz(path: Path) -> EventTable:
     with open_npz(path) as entries:
-        return Events.of(entries)
+        return EventTable.of(entries)
 
 
-_READERS = {
+_READERS: dict[str, tuple[str, Callable[[Path], Events | EventTable]]] = {
     ".bin": ("an N-MNIST recording", _nmnist),
     ".aedat": ("an AEDAT file", _aedat),
     ".aedat4": ("an AEDAT 4 file", _aedat4),

@@ -1,18 +1,67 @@
-"""Whole data sets of events in one object or file: tonic's."""
+"""Whole data sets of events in one object or file: tonic's, and HDF5 files such as SHD's."""
 
-from dataclasses import replace
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+import h5py
+import numpy as np
+
+from lava_reject.arguments.arrays import names
 from lava_reject.data.dataset import Dataset
+from lava_reject.data.events import MICROSECONDS, EventTable
 from lava_reject.data.recordings import Recordings
+from lava_reject.data.tonic_sets import read_tonic
+from lava_reject.errors import InputError
+from lava_reject.storage import hdf5
+from lava_reject.storage.files import reading
+
+_EXPECTED = "an HDF5 file of spikes"
+_FIELDS = {"t": "spikes/times", "x": "spikes/units"}
+_KNOWN = ("labels", "extra/speaker", "extra/keys")
 
 
 def is_event_set(source: Any) -> bool:
-    """Whether `read_event_set` reads it."""
-    return hasattr(source, "sensor_size")
+    """Whether it is an HDF5 file, or an object that gives samples by number as tonic's do."""
+    if isinstance(source, str | os.PathLike):
+        return Path(source).suffix.lower() in (".h5", ".hdf5") and Path(source).is_file()
+    indexed = hasattr(source, "__getitem__") and hasattr(source, "__len__")
+    return indexed and not isinstance(source, Sequence | Mapping) and not hasattr(source, "shape")
 
 
 def read_event_set(source: Any, split: str | None) -> Dataset | Recordings:
-    """A tonic data set."""
-    training = getattr(source, "train", None) is True
-    return replace(Recordings.of_tonic(source), training_split=training)
+    """Open what `is_event_set` accepts. It is one split already, so `split` chooses nothing."""
+    if isinstance(source, str | os.PathLike):
+        return _heidelberg(Path(source))
+    return read_tonic(source)
+
+
+def _heidelberg(path: Path) -> Recordings:
+    """The layout of SHD and SSC: for each sample, its spikes' times in seconds and channels."""
+    with reading(path, _EXPECTED), h5py.File(path, "r") as file:
+        hdf5.check_contents(file)
+        if not all(isinstance(file.get(name), h5py.Dataset) for name in _FIELDS.values()):
+            raise InputError(
+                "an HDF5 data set needs spikes/times and spikes/units, as SHD has. Save other "
+                "data as an .npz with `inputs` and `labels`."
+            )
+        labels, speakers, classes = (file[name][()] if name in file else None for name in _KNOWN)
+        lengths = {n: len(file[n]) for n in (*_FIELDS.values(), *_KNOWN[:2]) if n in file}
+        if len(set(lengths.values())) > 1 or not (samples := lengths[_FIELDS["t"]]):
+            raise InputError(f"its arrays need a row for each sample, and have {lengths}.")
+
+    def load(row: int) -> EventTable:
+        with reading(path, _EXPECTED), h5py.File(path, "r") as file:
+            spikes = {field: file[name][row] for field, name in _FIELDS.items()}
+            spikes["p"] = np.ones(np.shape(spikes["t"]), np.bool_)
+            return EventTable.of(spikes, tick=MICROSECONDS["s"])
+
+    return Recordings(
+        load,
+        [f"{path}, sample {row}" for row in range(samples)],
+        labels,
+        speakers,
+        None if classes is None else names(classes),
+        training_split="train" in path.stem.lower(),
+    )

@@ -1,15 +1,18 @@
-"""An event camera's events, and cutting them into frames."""
+"""A sensor's events, and cutting them into frames."""
 
+from collections.abc import Set
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lava_reject.arguments.arrays import Array, check_each, check_integer, numbers
+from lava_reject.arguments.arrays import Array, check_integer, numbers
 from lava_reject.errors import InputError
 from lava_reject.runtime.jit import kernel
 
 Size = tuple[int, int]
 MAX_CELLS = 2**31
+MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
+_MINUS_ONE = {2**8 - 1, 2**16 - 1, 2**32 - 1, 2**64 - 1}  # As unsigned integers hold it.
 
 
 class Events(NamedTuple):
@@ -24,20 +27,80 @@ class Events(NamedTuple):
     @classmethod
     def of(cls, table: Any, sensor: Size | None = None) -> "Events":
         """From a structured array or a mapping with `t`, `x`, `y` and `p`, as tonic's are."""
-        names = getattr(getattr(table, "dtype", None), "names", table) or ()
-        if not {"t", "x", "y"} <= set(names) or not {"p", "on"} & set(names):
-            raise InputError(f"events need the fields t, x, y and p; these have {list(names)}.")
-        t, x, y, p = (numbers(n, table[n]) for n in ("t", "x", "y", "p" if "p" in names else "on"))
-        if not (t.ndim == 1 and t.shape == x.shape == y.shape == p.shape):
-            raise InputError("t, x, y and p must be lists of one length.")
-        if t.dtype.kind == "f":
-            check_each("Times", t, t == np.rint(t), "whole microseconds")
-        return cls(t.astype(np.int64), x.astype(np.int64), y.astype(np.int64), p > 0, sensor)
+        return EventTable.of(table, sensor).events()
 
     @property
     def duration(self) -> int:
         """From the first event to the last, both included."""
         return int(self.t.max() - self.t.min()) + 1 if len(self.t) else 0
+
+    def after(self, seconds: float) -> int:
+        """How many events come `seconds` or more after the first."""
+        return int((self.t >= self.t.min() + seconds * 1e6).sum()) if len(self.t) else 0
+
+
+class EventTable(NamedTuple):
+    """Events as an array holds them, which leaves open how they are to be read.
+
+    `sensor` and `tick`, the microseconds in a unit of `t`, are what its source suggests, if any.
+    """
+
+    t: Array
+    x: Array
+    y: Array
+    p: Array
+    sensor: Size | None = None
+    tick: float | None = None
+
+    @classmethod
+    def of(cls, table: Any, sensor: Size | None = None, tick: float | None = None) -> "EventTable":
+        """Audio has its channels in `x`, and may have no `y`, or neither `y` nor `p`."""
+        names = list(getattr(getattr(table, "dtype", None), "names", table) or ())
+        polarity = "p" if "p" in names else "on"
+        if not ({"t", "x", polarity} <= set(names) or set(names) == {"t", "x"}):
+            raise InputError(
+                f"events need the fields t, x, y and p (audio has no y); these have {names}."
+            )
+        t, x = numbers("t", table["t"]), numbers("x", table["x"])
+        y, p = (
+            numbers(name, table[name]) if name in names else np.zeros(t.shape, np.bool_)
+            for name in ("y", polarity)
+        )
+        if not (t.ndim == 1 and t.shape == x.shape == y.shape == p.shape):
+            raise InputError("t, x, y and p must be lists of one length.")
+        return cls(t, x.astype(np.int64), y.astype(np.int64), p, sensor, tick)
+
+    @property
+    def polarities(self) -> set[float]:
+        """The values that `p` takes."""
+        return set(np.unique(self.p).tolist())
+
+    def events(self, usual: Set[float] = frozenset()) -> Events:
+        """The `usual` polarities of its data set say what it means if it has only one."""
+        t = self.t
+        if self.tick is not None:
+            t = np.rint(t.astype(np.float64) * self.tick)
+        elif t.dtype.kind == "f" and (t != np.rint(t)).any():
+            raise InputError(
+                f"its times run from {t.min():g} to {t.max():g}, and are not whole microseconds. "
+                "Give their unit with --time-unit: s, ms, us or ns."
+            )
+        return Events(t.astype(np.int64), self.x, self.y, self._on(usual), self.sensor)
+
+    def _on(self, usual: Set[float]) -> Array:
+        if self.p.dtype == np.bool_:
+            return self.p
+        codes = own if len(own := self.polarities) > 1 else own | usual
+        if codes == {1, 2}:
+            return np.equal(self.p, 2)
+        if codes - _MINUS_ONE == {1}:
+            return np.equal(self.p, 1)
+        if sum(code > 0 for code in codes) > 1:
+            raise InputError(
+                f"polarity takes the values {sorted(codes)[:5]}. OFF and ON must be 0 and 1, "
+                "-1 and 1, or 1 and 2."
+            )
+        return self.p > 0
 
 
 def to_frames(
@@ -63,7 +126,11 @@ def to_frames(
             f"a sensor of 2 x {sensor[0]} x {sensor[1]} cannot be summed in blocks to {shape}."
         )
     for name, values, size in (("x", x, sensor[1]), ("y", y, sensor[0])):
-        check_each(name, values, (values >= 0) & (values < size), f"from 0 to {size - 1}")
+        if (outside := values[(values < 0) | (values >= size)]).size:
+            raise InputError(
+                f"{name} must be from 0 to {size - 1}; found {outside[0]}. If the sensor is not "
+                f"{sensor[1]} x {sensor[0]}, give its size with --sensor WIDTHxHEIGHT."
+            )
     start = window[0] if window else t.min() if len(t) else 0
     if dt is None:
         length = window[1] - window[0] if window else events.duration - 1

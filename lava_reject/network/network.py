@@ -98,6 +98,7 @@ class Network:
     spiking: bool = False
     dt: float | None = None
     class_names: tuple[str, ...] | None = None
+    durations: tuple[float, float] | None = None  # The range of its training recordings, in s.
 
     def __post_init__(self) -> None:
         shape = integers("input_shape", self.input_shape, 1, MAX_NEURONS, np.int64)

@@ -36,7 +36,7 @@ ADDED: dict[int, dict[str, Node]] = {
     },
     3: {
         "Setup": dict.fromkeys(("sensor", "time_unit", "swap_xy", "background", "pixel_max")),
-        "Network": {"class_names": None},
+        "Network": {"class_names": None, "durations": None},
         "TraceSpec": {"class_names": None, "counted": False},
         "Policy": {"held_out": False},
     },

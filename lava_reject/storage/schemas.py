@@ -24,7 +24,7 @@ VERSIONS = {
 # A new key needs a line in `migrations.ADDED`, and a default that leaves fingerprints as they are.
 _KEYS = {
     "Network": "input_shape layers steps classes encoder graded training_ids spiking dt "
-    "class_names",
+    "class_names durations",
     "Layer": "synapse neuron recurrent delays",
     "Neuron": "vth du dv bias_mant bias_exp fire_once",
     "Dense": "weights weight_exp",

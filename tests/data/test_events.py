@@ -196,8 +196,8 @@ def test_nothing_downloads_unasked(raw_nmnist, tmp_path, monkeypatch):
 
 
 def test_events_outside_the_sensor_are_refused(tmp_path):
-    np.save(tmp_path / "a.npy", np.array([(0, 9, 0, True)], DTYPE))
-    with pytest.raises(lr.InputError, match=r"a\.npy: x must be from 0 to 3; found 9"):
+    np.save(tmp_path / "a.npy", np.array([(0, -9, 0, True)], DTYPE))
+    with pytest.raises(lr.InputError, match=r"a\.npy: x must be from 0 to 3; found -9"):
         lr.load_data(tmp_path / "a.npy").framed((2, 4, 4), 3)
 
 
@@ -254,7 +254,7 @@ def test_training_recordings_are_recognised_in_other_frames(raw_nmnist, tmp_path
     assert np.array_equal(log.trained_on, np.arange(100) < 40)
     policy = lr.calibrate(log, coverage=0.9, score="margin").policy
     lr.evaluate(log, policy, report=tmp_path / "r.html", data=raw_nmnist)
-    with pytest.warns(UserWarning, match="of the events come after 9 steps of 1 ms"):
-        other = lr.record(network, raw_nmnist, tmp_path / "m.h5", dt="1ms").log
+    with pytest.warns(UserWarning, match="of the events come after 9 steps of 30 ms"):
+        other = lr.record(network, raw_nmnist, tmp_path / "m.h5", dt="30ms").log
     with pytest.raises(lr.InputError, match="record them with --steps 12"):
         lr.evaluate(other, policy)

@@ -2,6 +2,7 @@
 
 import struct
 
+import h5py
 import numpy as np
 
 DTYPE = [("t", "<i8"), ("x", "<i2"), ("y", "<i2"), ("p", "?")]
@@ -25,12 +26,14 @@ def write_bin(path, events):
     path.write_bytes(np.column_stack(columns).astype(np.uint8).tobytes())
 
 
-def write_aedat2(path, events):
-    header = (
-        "#!AER-DAT2.0\r\n# This is a raw AE data file - do not edit\r\n"
-        "# AEChip: ch.unizh.ini.jaer.chip.retina.DVS128\r\n"
-    )
-    address = (127 - events["y"].astype(int)) << 8 | (127 - events["x"]) << 1 | ~events["p"]
+def write_aedat2(path, events, chip="ch.unizh.ini.jaer.chip.retina.DVS128"):
+    """In a DVS128's addresses, or a DAVIS240's under the name of any other `chip`."""
+    header = "#!AER-DAT2.0\r\n# This is a raw AE data file - do not edit\r\n"
+    header += f"# AEChip: {chip}\r\n" if chip else ""
+    x, y, p = (events[name].astype(int) for name in "xyp")
+    address = (179 - y) << 22 | (239 - x) << 12 | p << 11
+    if chip.endswith("128"):
+        address = (127 - y) << 8 | (127 - x) << 1 | 1 - p
     path.write_bytes(
         header.encode() + np.column_stack([address, events["t"]]).astype(">u4").tobytes()
     )
@@ -58,3 +61,20 @@ def write_aedat4(path, events, size=128):
 
 def write_gesture(path, events):
     np.save(path, np.column_stack([events["x"], events["y"], events["p"], events["t"] / 1000]))
+
+
+def write_shd(path, samples=6):
+    """Returns the spikes counted by hand, in steps of 125 ms: (samples, 8, 700)."""
+    random, counts = np.random.default_rng(0), np.zeros((samples, 8, 700), int)
+    with h5py.File(path, "w") as file:
+        times = file.create_dataset("spikes/times", (samples,), h5py.vlen_dtype(np.float16))
+        units = file.create_dataset("spikes/units", (samples,), h5py.vlen_dtype(np.uint16))
+        for row in range(samples):
+            ticks = np.r_[0, np.sort(random.integers(64, size=900 + row)), 63]
+            channels = random.integers(700, size=len(ticks))
+            times[row], units[row] = ticks / 64, channels
+            np.add.at(counts[row], (ticks // 8, channels), 1)
+        file["labels"] = np.arange(samples, dtype=np.uint16) % 3
+        file["extra/speaker"] = np.arange(samples, dtype=np.uint16) // 2 + 4
+        file["extra/keys"] = np.array([b"zero", b"one", b"two"])
+    return counts
