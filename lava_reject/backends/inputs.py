@@ -9,7 +9,22 @@ from lava_reject.arguments.arrays import Array
 from lava_reject.data.dataset import Dataset, Rows
 from lava_reject.data.images import converted, from_image_files
 from lava_reject.data.lazy_frames import LazyFrames
+from lava_reject.errors import InputError
 from lava_reject.network import Network
+from lava_reject.network.pixels import LARGEST_NORMALISED
+
+_GLANCE = 16
+
+
+def own_steps(network: Network, inputs: Array) -> int | None:
+    """The length of the inputs' time axis, if they have one. An RGB image's channels are none."""
+    steps = network.steps_in(inputs.shape[1:])
+    if steps == 3 and inputs.ndim == 4 and np.asarray(inputs[:_GLANCE]).max() > LARGEST_NORMALISED:
+        raise InputError(
+            f"Inputs shaped {inputs.shape} look like RGB images, and the network takes one "
+            "channel. Convert them to grey, or pass --steps 3 if that axis is time."
+        )
+    return steps
 
 
 def prepared_rows(network: Network, data: Dataset, rows: Rows, white: float | None) -> Array:

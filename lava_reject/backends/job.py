@@ -8,7 +8,7 @@ import numpy as np
 
 from lava_reject.arguments.arrays import Array
 from lava_reject.backends.framing import framed
-from lava_reject.backends.inputs import prepared_rows
+from lava_reject.backends.inputs import own_steps, prepared_rows
 from lava_reject.backends.misreading import Trial
 from lava_reject.data import Data, Dataset, Recordings, row_ids
 from lava_reject.data.classes import ClassNames, matched, output_names
@@ -56,8 +56,7 @@ class Job:
         source = _fitted(network, loaded, chosen, like)
         opened = source.network
         if isinstance(loaded, Recordings):
-            opened, frames = framed(opened, network, loaded)
-            loaded = replace(frames, training_split=loaded.training_split)
+            opened, loaded = framed(opened, network, loaded)
         simulator = Simulator(opened)
         names = output_names(class_names, simulator.spec.classes)
         names = names or (like.class_names if like else None) or opened.class_names
@@ -150,5 +149,5 @@ def _fitted(
             dt = setup.dt or DEFAULT_DT
             setup = replace(setup, dt=dt, steps=data.steps_of(dt))
         elif not from_image_files(data):
-            setup = replace(setup, steps=opened.network.steps_in(data.inputs.shape[1:]))
+            setup = replace(setup, steps=own_steps(opened.network, data.inputs))
     return opened if setup == asked else open_network(network, setup, size)

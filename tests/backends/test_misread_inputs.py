@@ -63,6 +63,13 @@ def test_signed_input_from_pixels_up_to_1_is_told_by_the_labels(tmp_path):
         recorded(network, data, tmp_path, encoder="direct-signed")
 
 
+def test_three_colours_are_not_three_steps(net, digits, tmp_path):
+    colours = digits.inputs[:5, None].repeat(3, axis=1)
+    with pytest.raises(lr.InputError, match="look like RGB images"):
+        recorded(net, lr.Dataset(colours), tmp_path)
+    assert recorded(net, lr.Dataset(colours > 127), tmp_path).spec.steps == 3
+
+
 def test_real_valued_features_are_no_rates(tmp_path):
     random, labels = np.random.default_rng(0), np.arange(60) % 3
     features = 1 + 4 * np.eye(4)[labels] + random.random((60, 4)).round(1)
