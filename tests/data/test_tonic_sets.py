@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from builders import needs
 from event_files import write_shd
 
 import lava_reject as lr
@@ -87,6 +88,7 @@ def test_caches_give_the_same_rows(nmnist, tmp_path):
         assert np.array_equal(data.labels, plain.labels)
 
 
+@needs("torch")
 def test_a_subset_keeps_its_order_labels_subjects_and_split(nmnist, tmp_path):
     from torch.utils.data import ConcatDataset, Subset
 
