@@ -27,7 +27,7 @@ from lava_reject.logs.entries import EXPECTED, open_entries
 from lava_reject.logs.foreign import in_our_order, probe_potentials
 from lava_reject.logs.identity import Identity
 from lava_reject.logs.layout import trace_spec
-from lava_reject.logs.mix_ups import check_values
+from lava_reject.logs.mix_ups import are_probabilities, check_values, sorted_by_class
 from lava_reject.logs.traces import ARRAYS, Traces
 from lava_reject.logs.writer import write_log
 from lava_reject.runtime.parallel import spans
@@ -259,17 +259,29 @@ class ProbeLog:
     def require_labels(self, purpose: str) -> Array:
         """The labels to fit on, shaped (samples,), or an error that says `purpose` needs them.
 
-        The first rows of data that is sorted by class do not stand for the rest, and are refused.
+        A log that a policy can be applied to, but not made from, is refused too.
         """
         if self.labels is None:
             raise InputError(f"{self} has no labels, which {purpose} needs.")
-        if len(self) < self._planned and _sorted_by_class(self.labels):
-            raise InputError(
-                f"{self} has only {len(self):,} of {self._planned:,} samples, which come class by "
-                f"class, so they are not the fair sample that {purpose} needs. Finish the "
-                "recording: the same command resumes it."
-            )
+        if self._why_unfit:
+            raise InputError(f"{self} is unfit for {purpose}: {self._why_unfit}")
         return self.labels
+
+    @cached_property
+    def _why_unfit(self) -> str | None:
+        if len(self) < self._planned and self.labels is not None and sorted_by_class(self.labels):
+            return (
+                f"it has only {len(self):,} of {self._planned:,} samples, which come class by "
+                "class. Finish the recording: the same command resumes it."
+            )
+        new = "format_version" not in self._details or self._details["format_version"] >= 3
+        if new and not self.spec.fingerprint and are_probabilities(self._arrays["potentials"]):
+            return (
+                "its potentials are probabilities, which crowd at 1 and rank errors poorly. Pass "
+                "the logits, or np.log(potentials.astype(float).clip(1e-300)), here and wherever "
+                "the policy is used."
+            )
+        return None
 
     def read(self, rows: slice = slice(None), *, features: bool = True) -> Traces:
         """The traces of a run of rows, in memory.
@@ -367,12 +379,6 @@ def _column(arrays: Mapping[str, Any], name: str, samples: int, dtype: type) -> 
 def _flags(arrays: Mapping[str, Any], name: str, samples: int) -> Array:
     flags = _column(arrays, name, samples, np.bool_)
     return np.zeros(samples, np.bool_) if flags is None else flags
-
-
-def _sorted_by_class(labels: Array) -> bool:
-    """Whether each class comes in one run, and the runs are too long for chance."""
-    runs = 1 + np.count_nonzero(np.diff(labels))
-    return len(labels) >= 20 * runs and runs == len(np.unique(labels))
 
 
 def _plain(potentials: Array) -> Array:

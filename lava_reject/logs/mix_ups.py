@@ -77,6 +77,21 @@ def check_values(arrays: Mapping[str, Any], labels: Array | None) -> None:
         )
 
 
+def are_probabilities(potentials: Any) -> bool:
+    """Whether the first rows are fractions that sum to 1 at every step."""
+    if len(potentials) <= _SMALL or potentials.dtype.kind != "f":
+        return False
+    values = potentials[: _SMALL + 1]
+    fractions = ((values >= 0) & (values <= 1)).all() and (values % 1).any()
+    return bool(fractions and np.allclose(values.sum(axis=-1), 1, atol=0.01))
+
+
+def sorted_by_class(labels: Array) -> bool:
+    """Whether each class comes in one run, and the runs are too long for chance."""
+    runs = 1 + np.count_nonzero(np.diff(labels))
+    return len(labels) >= 20 * runs and runs == len(np.unique(labels))
+
+
 def _check_not_spikes(values: Array, samples: int) -> None:
     """Running counts may be 0 and 1 too, but they never fall."""
     evident = samples > _SMALL or values.dtype == np.bool_

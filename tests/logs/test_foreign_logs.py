@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import scipy.io
 from builders import toy_task, walk
+from scipy.special import softmax
 
 import lava_reject as lr
 from lava_reject.logs import log as log_module
@@ -169,14 +170,20 @@ def test_a_saved_log_is_not_judged_again(tmp_path):
     assert np.array_equal(lr.ProbeLog.open(path).read().potentials, spikes)
 
 
-def test_probabilities_certify_as_much_as_their_logarithms(shared):
-    outputs = np.load(shared / "outputs/cifar10_test_set_pyx.npy")
-    labels = np.load(shared / "outputs/cifar10_test_set_original_labels.npy")
-    plain, logarithms = (
-        lr.calibrate(lr.ProbeLog.from_arrays(values, labels), risk=0.02).coverage
-        for values in (outputs, np.log(outputs))
-    )
-    assert plain > logarithms - 0.03
+@pytest.mark.parametrize("steps", [-1, slice(None)])
+@pytest.mark.parametrize("dtype", [np.float16, np.float64])
+def test_no_policy_is_made_from_probabilities_but_an_older_one_applies(tmp_path, steps, dtype):
+    outputs = softmax(POTENTIALS[:, steps] / 8, axis=-1).astype(dtype)
+    log = lr.ProbeLog.from_arrays(outputs, LABELS)
+    log.save(tmp_path / "new.h5")
+    for source in (log, tmp_path / "new.h5"):
+        with pytest.raises(lr.InputError, match=r"are probabilities.*np\.log"):
+            lr.calibrate(source, risk=0.3)
+    logarithms = lr.ProbeLog.from_arrays(np.log(outputs.astype(float).clip(1e-300)), LABELS)
+    assert lr.calibrate(logarithms, risk=0.3).coverage > 0.9
+    old = saved(tmp_path / "old.h5", {"format_version": 2}, potentials=outputs, labels=LABELS)
+    policy = lr.calibrate(old, risk=0.3).policy
+    assert lr.evaluate(log, policy).decisions.accepted.mean() > 0.9
 
 
 def other_format(path):
