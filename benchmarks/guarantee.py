@@ -4,14 +4,15 @@ make guarantee
 """
 
 import itertools
+from functools import partial
 
 import numpy as np
 from mapie.risk_control._base_controller import ltt_procedure
-from worlds import KINDS, ChainWorld, World, contest, sgr
+from worlds import KINDS, REPEATING, ChainWorld, World, answers_to_refute, contest, sgr
 
 from lava_reject.runtime.parallel import in_processes
 
-DRAWS, EARLY_DRAWS, ROWS, RISK = 1000, 300, 4000, 0.05
+DRAWS, ROWS, RISK = 1000, 4000, 0.05
 
 
 def mapie(accepted, errors, risk, confidence):
@@ -28,9 +29,7 @@ def trials(world, early_exit):
         policies = contest(world.draw(ROWS, seed), [sgr, mapie], early_exit, seed, RISK)
         return [world.truth(policy) for policy in policies]
 
-    return np.transpose(
-        list(in_processes(trial, range(EARLY_DRAWS if early_exit else DRAWS))), (2, 1, 0)
-    )
+    return np.transpose(list(in_processes(trial, range(DRAWS))), (2, 1, 0))
 
 
 def main():
@@ -42,6 +41,18 @@ def main():
         shares = " | ".join(f"{share:.1%}" for share in coverage.mean(axis=1))
         cells = f"{(risk[0] > RISK).sum()} of {len(risk[0]):,} | {shares} | {steps[0].mean():.2f}"
         print(f"| {kind} | {'yes' if early_exit else 'no'} | {cells} |", flush=True)
+    print("\n| Rows | Early exit | Violations | Coverage | False alarms | False refutations |")
+    print(f"|{'---|' * 6}")
+    for early_exit, kind in itertools.product((False, True), REPEATING):
+        trial = partial(World.of(kind).trial, ROWS, early_exit=early_exit, risk=RISK)
+        coverage, risk, *alarms = np.transpose(list(in_processes(trial, range(DRAWS))))
+        counts = " | ".join(f"{each.sum():.0f}" for each in alarms)
+        cells = f"{(risk > RISK).sum()} | {coverage.mean():.1%} | {counts}"
+        print(f"| {kind} | {'yes' if early_exit else 'no'} | {cells} |", flush=True)
+    print("\n| True risk | Median labelled answers | Refuted within 10,000 |\n|---|---|---|")
+    for risk in (0.1, 0.045, 0.023, 0.01):
+        answers = answers_to_refute(0.01, risk, 10 * DRAWS if risk == 0.01 else DRAWS)
+        print(f"| {risk:.1%} | {np.median(answers):,.0f} | {np.isfinite(answers).mean():.2%} |")
     world = ChainWorld.of()
     outcomes = np.array(list(in_processes(lambda seed: world.trial(ROWS, seed), range(DRAWS))))
     print("\n| Two classifiers | Violations | Coverage |\n|---|---|---|")

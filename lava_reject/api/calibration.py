@@ -1,50 +1,22 @@
-"""`calibrate`: from a log to a policy."""
-
-from dataclasses import dataclass, replace
-from typing import Any
+"""`calibrate` and `chain`: from logs to a policy."""
 
 import numpy as np
 
-from lava_reject.arguments.arrays import Array
+from lava_reject.arguments import defaults
 from lava_reject.arguments.fractions import parse_fraction
-from lava_reject.calibration.certified import certified_rule, check_enough
-from lava_reject.calibration.early_exit import plan_stopping
-from lava_reject.calibration.rules import Thresholds, threshold_for
-from lava_reject.calibration.selection import fit_score
-from lava_reject.calibration.split import FITTING_SHARE, Split
-from lava_reject.calibration.watching import decisions_on, neighbours_to_watch, with_watch
+from lava_reject.calibration.chains import ChainCalibration, Stage, calibrate_chain
+from lava_reject.calibration.single import Calibration, Goal, calibrate_policy
+from lava_reject.calibration.split import Selection
+from lava_reject.data import Data
 from lava_reject.errors import InputError
+from lava_reject.evaluation.fallback import Classifier, Fallback, check_pairing
 from lava_reject.logs import Log, ProbeLog
-from lava_reject.policy import Decisions, Policy
-from lava_reject.risk.outcome import ClassOutcome, by_class, risk_of
-from lava_reject.runtime.progress import progress
-from lava_reject.scores import Evidence, Settings
-from lava_reject.scores.neighbours.reference import with_reference
-from lava_reject.scores.registry import AUTO, score_class
+from lava_reject.policy import Policy
+from lava_reject.policy.chain import Predictions
+from lava_reject.scores import Settings
+from lava_reject.scores.registry import AUTO
 from lava_reject.storage.files import PathLike
-from lava_reject.storage.outputs import check_output
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """A policy, and how it did on the `checking_rows`, which did not fit it.
-
-    `left_out` counts training rows, reference rows and repeated inputs.
-    """
-
-    policy: Policy
-    score: str
-    certified: bool
-    risk_bound: float | None
-    confidence: float | None
-    wanted_coverage: float | None
-    coverage: float
-    risk: float | None
-    mean_steps: float
-    fitting_rows: int
-    checking_rows: int
-    left_out: int
-    classes: tuple[ClassOutcome, ...]
+from lava_reject.storage.outputs import check_outputs
 
 
 def calibrate(
@@ -59,127 +31,148 @@ def calibrate(
     early_exit: bool = False,
     max_loss: float | str = 0.02,
     false_alarms: float | str = 0.01,
-    rows: slice | str | Array | None = None,
+    rows: Selection = None,
+    held_out: bool = False,
+    features: bool = True,
+    copies: bool = True,
+    metric: str = defaults.METRIC,
+    dimensions: int = defaults.DIMENSIONS,
+    homogeneity: int | None = None,
+    budget: int = defaults.BUDGET,
+    window: int = defaults.WINDOW,
+    bins: int = defaults.BINS,
     seed: int = 0,
-    **settings: Any,
+    overwrite: bool = False,
 ) -> Calibration:
     """Make a policy that certifies a `risk`, or that answers a `coverage` with no promise.
 
-    With `early_exit` it may decide at any step, and aims to give up at most `max_loss` of coverage
-    for that. `false_alarms` bounds those of its drift watch.
+    A fraction may be given as `0.01` or as `"1%"`.
 
-    `rows` limits it to part of the log, and `settings` are further fields of `Settings`.
-    Raises `NotCertifiableError`, and writes nothing, when no rule passes.
+    Args:
+        log: A probe log, an `.npz` with `potentials` shaped (samples, steps, classes), or shards.
+        output: The policy file to write.
+        risk: The most that the answers may be wrong.
+        coverage: In place of a risk, the fraction of samples to answer.
+        confidence: How sure the certificate is.
+        score: A name that `compare` lists. `auto` picks one.
+        reference: The training set's log, where scores seek neighbours.
+        early_exit: Whether to answer, wait or reject at each step.
+        max_loss: The coverage that early exit aims to give up at most.
+        false_alarms: The most chance that the drift watch ever raises a false alarm.
+        rows: Only these rows: `"A:B"`, a slice, a mask shaped (samples,), or a list.
+        held_out: That the network did not train on the rows that are from a training split.
+        features, copies, metric, dimensions, homogeneity, budget, window, bins, seed: How scores
+            are fitted; see `Settings`.
+        overwrite: Whether `output` may replace a file of another kind.
+
+    Returns:
+        The `policy`, with its coverage and risk on rows that did not fit it.
+
+    Raises:
+        NotCertifiableError: No rule passes. Nothing is written.
+
+    Example:
+        policy = lr.calibrate("test.h5", "mnist.policy", risk="1%", early_exit=True).policy
     """
-    if (risk is None) == (coverage is None):
-        raise InputError("Give either a risk, such as 1%, or a coverage, such as 90%.")
-    if early_exit and risk is None:
-        raise InputError(
-            "Early exit trades steps against coverage at a fixed risk, so give a risk."
-        )
-    target = (
-        parse_fraction("risk", risk)
-        if coverage is None
-        else parse_fraction("coverage", coverage, whole=True)
+    check_outputs({"policy": output}, (log, reference), overwrite)
+    goal = Goal(
+        risk=None if risk is None else parse_fraction("risk", risk),
+        coverage=None if coverage is None else parse_fraction("coverage", coverage, whole=True),
+        confidence=parse_fraction("confidence", confidence),
+        false_alarms=parse_fraction("false_alarms", false_alarms),
+        max_loss=parse_fraction("max_loss", max_loss),
+        early_exit=early_exit,
+        held_out=held_out,
     )
-    confidence, max_loss = (
-        parse_fraction("confidence", confidence),
-        parse_fraction("max_loss", max_loss),
+    settings = Settings(
+        seed, budget, window, bins, features, copies, metric, dimensions, homogeneity
     )
-    false_alarms = parse_fraction("false_alarms", false_alarms)
-    if early_exit and score == "consistency":
-        raise InputError(
-            "Shifted copies run after a sample's last step, so they rule out early exit."
-        )
-    options = Settings(seed, **settings)
-    options = replace(options, copies=options.copies and not early_exit)
-    log = ProbeLog.open(log)
-    reference = None if reference is None else ProbeLog.open(reference)
+    result = calibrate_policy(ProbeLog.open(log), _opened(reference), rows, score, goal, settings)
     if output is not None:
-        check_output(output, log.path, reference and reference.path)
-    if early_exit and log.spec.steps < 2:
-        raise InputError(f"{log} has only one step, so there is nothing to exit early from.")
-    options.check_for(score)
-    if score == AUTO and risk is None and log.labels is None:
-        score = "margin"  # Without labels there is nothing to choose by.
-    share = _fitting_share(score, log, risk is not None, early_exit)
-    if share:
-        log.require_labels("certifying a risk" if risk is not None else f"fitting {score}")
-    split = Split.of(log, rows, reference, share, seed)
-    if risk is not None:
-        check_enough(split, target, confidence, share)
-    elif share and not len(split.fitting):
-        raise InputError(f"Fitting {score} takes at least two {split.unit}, and {log} has one.")
-
-    evidence = Evidence(log)
-    planning = with_reference(evidence.take(split.fitting.rows), reference, options)
-    checking = evidence.take(split.checking.rows)
-    seen = (log.identity[split.usable.rows], *([] if reference is None else [reference.identity]))
-    with progress("Calibrating", 3) as advance:
-        name, fitted = fit_score(score, planning, split.fitting, options)
-        policy = Policy(name, fitted, np.inf, log.spec, seen=seen, operations=mean_operations(log))
-        advance(1)
-        if risk is None:
-            policy = threshold_for(policy, checking, target)
-        else:
-            rules = (
-                plan_stopping(policy, planning, len(split.certifying), target, confidence, max_loss)
-                if early_exit
-                else Thresholds.plan(policy, planning)
-            )
-            rule, proof = certified_rule(rules, evidence, split, target, confidence)
-            policy = replace(rules.policy(rule), certificate=proof)
-        advance(1)
-        decisions = decisions_on(policy, checking)
-        wanted = reference is not None or (score == AUTO and share > 0)
-        neighbours = neighbours_to_watch(policy, planning, options, wanted)
-        policy = with_watch(policy, evidence, split, decisions, neighbours, false_alarms, seed)
-        if output is not None:
-            policy.save(output)
-        return _summary(policy, decisions, checking, split, target if risk is None else None)
+        result.policy.save(output)
+    return result
 
 
-def _fitting_share(score: str, log: ProbeLog, certifying: bool, early_exit: bool) -> float:
-    """The share of the rows that fit the score and plan the rules."""
-    kind = None if score == AUTO else score_class(score, log.spec)
-    if kind is None or not kind.simple:
-        return FITTING_SHARE
-    if early_exit:
-        return 0.25
-    return 0.1 if certifying or kind.learns else 0.0
+def chain(
+    log: Log,
+    fallback: Log | Classifier,
+    output: PathLike | None = None,
+    *,
+    risk: float | str,
+    confidence: float | str = 0.95,
+    first_risk: float | str | None = None,
+    false_alarms: float | str = 0.01,
+    score: str = AUTO,
+    reference: Log | None = None,
+    fallback_reference: Log | None = None,
+    policy: Policy | PathLike | None = None,
+    fallback_policy: Policy | PathLike | None = None,
+    data: Data | None = None,
+    rows: Selection = None,
+    held_out: bool = False,
+    features: bool = True,
+    copies: bool = True,
+    metric: str = defaults.METRIC,
+    dimensions: int = defaults.DIMENSIONS,
+    homogeneity: int | None = None,
+    budget: int = defaults.BUDGET,
+    window: int = defaults.WINDOW,
+    bins: int = defaults.BINS,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> ChainCalibration:
+    """Certify a first classifier and a fallback for what it rejects, as a whole.
+
+    Args:
+        log: The first network's log.
+        fallback: A second network's log of the same samples, in the same order. Or a function from
+            inputs shaped (samples, ...) to labels, or to (labels, confidences).
+        first_risk: The first stage keeps as many samples as should err at this rate: by default, a
+            quarter of the `risk`.
+        reference, fallback_reference: Each network's training log.
+        policy, fallback_policy: Take a stage's score from here, instead of fitting one.
+        data: For a function: what `log` was recorded on.
+        output, risk, confidence, false_alarms, score, rows, held_out, overwrite: See `calibrate`.
+        features, copies, metric, dimensions, homogeneity, budget, window, bins, seed: See
+            `Settings`.
+
+    Returns:
+        The chain as `policy`, with its coverage and risk, and the fraction that it passes on.
+
+    Example:
+        result = lr.chain("small.h5", "large.h5", "both.policy", risk="1%")
+    """
+    given = log, fallback, reference, fallback_reference, policy, fallback_policy, data
+    check_outputs({"policy": output}, given, overwrite)
+    bound = parse_fraction("risk", risk)
+    first_risk = bound / 4 if first_risk is None else parse_fraction("first_risk", first_risk)
+    sure = parse_fraction("confidence", confidence), parse_fraction("false_alarms", false_alarms)
+    goal = Goal(bound, *sure, held_out)
+    settings = Settings(
+        seed, budget, window, bins, features, copies, metric, dimensions, homogeneity
+    )
+    first = _stage(log, reference, policy)
+    first.log.require_labels("certifying a chain")
+    second: Stage | Predictions
+    if not callable(fallback):
+        second = _stage(fallback, fallback_reference, fallback_policy)
+        paired = check_pairing(first.log, second.log)
+    elif fallback_reference is None and fallback_policy is None:
+        function = Fallback.beside(first.log, fallback, data)
+        second, paired = function.predict(np.arange(len(first.log))), function.paired
+    else:
+        raise InputError("A function takes no fallback_reference or fallback_policy.")
+    result = calibrate_chain(first, second, paired, rows, score, goal, first_risk, settings)
+    if output is not None:
+        result.policy.save(output)
+    return result
 
 
-def mean_operations(log: ProbeLog) -> Array | None:
-    """The mean synaptic operations in each step, if the log counts them."""
-    total = np.zeros(log.spec.steps)
-    for chunk in log.chunks(features=False):
-        if chunk.operations is None:
-            return None
-        total += chunk.operations.sum(axis=0)
-    return total / len(log)
+def _opened(log: Log | None) -> ProbeLog | None:
+    return None if log is None else ProbeLog.open(log)
 
 
-def _summary(
-    policy: Policy, decisions: Decisions, checking: Evidence, split: Split, wanted: float | None
-) -> Calibration:
-    proof, accepted, risk = policy.certificate, decisions.accepted, None
-    classes: tuple[ClassOutcome, ...] = ()
-    assert isinstance(checking.source, ProbeLog)
-    if checking.source.labels is not None:
-        wrong = decisions.label != checking.labels
-        risk, classes = risk_of(accepted, wrong), by_class(checking.labels, accepted, wrong)
-    return Calibration(
-        policy=policy,
-        score=policy.name,
-        certified=proof is not None,
-        risk_bound=proof.risk if proof else None,
-        confidence=proof.confidence if proof else None,
-        wanted_coverage=wanted,
-        coverage=float(accepted.mean()),
-        risk=risk,
-        mean_steps=float(decisions.step.mean() + 1),
-        fitting_rows=len(split.fitting),
-        checking_rows=len(checking),
-        left_out=split.left_out,
-        classes=classes,
+def _stage(log: Log, reference: Log | None, policy: Policy | PathLike | None) -> Stage:
+    return Stage(
+        ProbeLog.open(log), _opened(reference), None if policy is None else Policy.load(policy)
     )

@@ -1,185 +1,100 @@
-"""`evaluate`: apply a policy to a log."""
+"""`evaluate` and `drift`: apply a policy to a log."""
 
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
 
-import numpy as np
-
-from lava_reject.arguments.arrays import Array
+from lava_reject.arguments.fractions import parse_fraction
 from lava_reject.data import Data
-from lava_reject.errors import InputError
-from lava_reject.evaluation.fallback import (
-    ChainCost,
-    Classifier,
-    ask,
-    check_fallback,
-    check_same_samples,
-)
-from lava_reject.evaluation.inputs import inputs_of
-from lava_reject.logs import Log, ProbeLog, Traces
-from lava_reject.monitoring.watch import Drift, Monitor
-from lava_reject.policy import Decisions, Policy
-from lava_reject.policy.chain import Chain, Predictions, first_of, load_policy
-from lava_reject.report.decisions_file import write_decisions
-from lava_reject.risk.outcome import ClassOutcome, by_class, risk_of
-from lava_reject.runtime.parallel import in_threads
-from lava_reject.runtime.progress import progress
+from lava_reject.evaluation.fallback import Classifier, Fallback, check_fallback
+from lava_reject.evaluation.labels_file import read_labels
+from lava_reject.evaluation.offline import class_names, evaluate_log
+from lava_reject.evaluation.results import DriftReport, Evaluation
+from lava_reject.logs import Log, ProbeLog
+from lava_reject.policy import Policy
+from lava_reject.policy.chain import Chain, first_of, load_policy
+from lava_reject.report.decisions_file import Names, write_decisions
 from lava_reject.storage.files import PathLike
-from lava_reject.storage.outputs import check_output
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """Coverage and steps are over all `samples`. `risk` and `classes` are over the `held_out` ones:
-    those with a label that neither the policy nor the network's training has seen,
-    from a group that the policy has not seen.
-
-    `operations_saved` is the share of synaptic operations that early decisions spare. After an
-    alarm of the `drift` watch, the certificate no longer applies. `drift_evidence` has each sign's
-    evidence after each sample, with an alarm at 1.
-    """
-
-    decisions: Decisions
-    samples: int
-    held_out: int
-    coverage: float
-    risk: float | None
-    risk_bound: float | None
-    mean_steps: float
-    steps: int
-    operations_saved: float | None
-    classes: tuple[ClassOutcome, ...]
-    drift: Drift | None
-    certificate_applies: bool
-    fresh: Array  # Which samples are the `held_out` ones.
-    drift_evidence: Array | None = None
-    chain: ChainCost | None = None
-    watched_samples: int = 0  # Those that are new to network and policy, and one of each group.
-
-    @classmethod
-    def of(
-        cls,
-        policy: Policy | Chain,
-        decisions: Decisions,
-        labels: Array | None,
-        new: Array,
-        drift: Drift | None,
-        operations_saved: float | None = None,
-        passed: Array | None = None,
-    ) -> "Evaluation":
-        """Without a count of the operations saved, the policy's mean for each step estimates it.
-
-        `new` marks the samples that neither network nor policy has seen, and `passed` those that a
-        chain passed on.
-        """
-        fresh = new & (labels is not None)
-        truth = (decisions.label if labels is None else labels)[fresh]
-        accepted, wrong = decisions.accepted[fresh], decisions.label[fresh] != truth
-        first, cost = first_of(policy), None
-        mean_steps = float(decisions.step.mean() + 1)
-        if isinstance(policy, Chain) and passed is not None:
-            cost, operations_saved = ChainCost.of(policy, float(passed.mean())), None
-            mean_steps = cost.first_steps + (cost.fallback_steps or 0)
-        elif operations_saved is None and first.operations is not None and first.operations.any():
-            spent = first.operations.cumsum()
-            operations_saved = float((1 - spent[decisions.step] / spent[-1]).mean())
-        return cls(
-            decisions=decisions,
-            samples=len(decisions),
-            held_out=int(fresh.sum()),
-            coverage=float(decisions.accepted.mean()),
-            risk=risk_of(accepted, wrong),
-            risk_bound=policy.certificate.risk if policy.certificate else None,
-            mean_steps=mean_steps,
-            steps=first.spec.steps,
-            operations_saved=operations_saved,
-            classes=by_class(truth, accepted, wrong),
-            drift=drift,
-            certificate_applies=policy.certificate is not None and not (drift and drift.alarm),
-            fresh=fresh,
-            chain=cost,
-        )
+from lava_reject.storage.outputs import check_outputs
 
 
 def evaluate(
     log: Log,
     policy: Policy | Chain | PathLike,
     *,
+    labels: PathLike | Mapping[int, int | str] | None = None,
     fallback: Log | Classifier | None = None,
     data: Data | None = None,
     decisions: PathLike | None = None,
     names: bool = False,
     report: PathLike | None = None,
+    reject_after_alarm: bool = False,
+    overwrite: bool = False,
 ) -> Evaluation:
-    """Decide on every row of a log, and watch it for drift.
+    """Decide on every row of a log, watch it for drift, and audit the certificate with its labels.
 
-    `decisions` names a CSV file to write, with class and file `names` if asked. `report` names an
-    HTML page, which shows images if given the `data`. A chain needs its `fallback`: the second
-    network's log of the same samples, or its function and the `data` for that.
+    Args:
+        log: A probe log, an `.npz` with `potentials` shaped (samples, steps, classes), or shards.
+        policy: What `calibrate` or `chain` made, or its file.
+        labels: Spot checks, in place of the log's labels: a CSV file with the columns `sample` and
+            `label`, or a mapping from samples to classes. Choose the samples at random.
+        fallback: For a chain: the second network's log of the same samples, or its function.
+        data: What the log was recorded on: for a function, and for the report's images.
+        decisions: A CSV file to write, with a row for each sample.
+        names: Whether to add class and file names to it.
+        report: An HTML page to write.
+        reject_after_alarm: Whether to reject every sample after an alarm or a refutation.
+        overwrite: Whether an output may replace a file of another kind.
+
+    Returns:
+        The decisions, their coverage and risk, and the certificate's status.
+
+    Example:
+        result = lr.evaluate("new.h5", "mnist.policy", labels={17: 3, 240: 8})
+        print(result.coverage, result.certificate_status)
     """
-    log = ProbeLog.open(log)
-    for output in filter(None, (decisions, report)):
-        check_output(output, log.path, policy, fallback, data)
-    if decisions and report and Path(decisions).resolve() == Path(report).resolve():
-        raise InputError(f"{report} cannot hold both the decisions and the report.")
-    whole = load_policy(policy)
-    check_fallback(whole, fallback, "the second network's log of the same samples")
-    loaded = first_of(whole)
-    loaded.check(log.spec)
-    second, trained_on = _second_stage(whole, fallback, data, log)
-
-    def decide(traces: Traces) -> tuple[Decisions, Array, tuple[int, int]]:
-        made, signs = loaded.assess(traces)
-        if traces.operations is None:
-            return made, signs, (0, 0)
-        later = np.arange(log.spec.steps) > made.step[:, None]
-        return made, signs, (traces.operations[later].sum(), traces.operations.sum())
-
-    parts, operations = [], np.zeros(2, np.int64)
-    new = log.identity.new_to(whole.seen, trained_on)
-    watched = log.identity.one_of_each_group(new)
-    monitor = Monitor(loaded.watch, log.first_row, keep=True, watched=watched)
-    with progress("Deciding", len(log)) as advance:
-        for made, signs, counts in in_threads(decide, log.chunks(features=loaded.reads_features)):
-            parts.append(made)
-            operations += counts
-            monitor.observe(signs)
-            advance(len(made))
-    made, passed = Decisions.join(parts), None
-    if isinstance(whole, Chain):
-        passed = ~made.accepted
-        made = whole.settle(made, second(np.flatnonzero(passed)))
-    with write_decisions(
-        decisions, log.first_row, log if names else None, passed is not None
-    ) as append:
-        append(made, passed)
-    saved = float(operations[0] / operations[1]) if operations[1] else None
-    result = Evaluation.of(whole, made, log.labels, new, monitor.drift, saved, passed)
-    evidence = np.concatenate(monitor.history or [])
-    result = replace(result, drift_evidence=evidence, watched_samples=int(watched.sum()))
+    given = log, policy, labels, fallback, data
+    check_outputs({"decisions file": decisions, "report": report}, given, overwrite)
+    log, policy, second = ProbeLog.open(log), load_policy(policy), None
+    check_fallback(policy, fallback, "the second network's log of the same samples")
+    first_of(policy).check(log.spec)
+    classes, truth = class_names(log, policy), log.labels
+    if labels is not None:
+        samples = range(log.first_row, log.first_row + len(log))
+        truth = read_labels(labels, samples, classes, log.spec.classes, log.file_names)
+    if callable(fallback):
+        second = Fallback.beside(log, fallback, data)
+    elif fallback is not None and isinstance(policy, Chain) and policy.second:
+        second = Fallback.of_log(log, ProbeLog.open(fallback), policy.second)
+    named = Names(classes, log.file_names) if names else None
+    with write_decisions(decisions, log.first_row, named, second is not None) as append:
+        result = evaluate_log(log, policy, truth, second, reject_after_alarm, append)
     if report is not None:
         from lava_reject.report.reports import report_evaluation
 
-        report_evaluation(report, log, whole, result, data)
+        report_evaluation(report, log, policy, result, data, labelled=labels is None)
     return result
 
 
-def _second_stage(
-    policy: Policy | Chain, fallback: Any, data: Data | None, log: ProbeLog
-) -> tuple[Any, Array]:
-    """What gives a chain's second opinions on rows; and which rows trained either network."""
-    if isinstance(policy, Policy):
-        return None, log.trained_on
-    if policy.second is None:
-        inputs = inputs_of(data, log)
-        return lambda rows: ask(fallback, inputs, rows, log.spec.classes), log.trained_on
-    other, stage = ProbeLog.open(fallback), policy.second
-    check_same_samples(log, other)
-    stage.check(other.spec)
+def drift(
+    log: Log, policy: Policy | Chain | PathLike, *, false_alarms: float | str | None = None
+) -> DriftReport:
+    """Test whether a log is still like the one that a policy was calibrated on. It needs no labels.
 
-    def opinions(rows: Array) -> Predictions:
-        made = in_threads(stage.decide, other.chunks(rows, features=stage.uses_features))
-        return Predictions.join(made)
+    Args:
+        log: As for `evaluate`.
+        policy: What `calibrate` or `chain` made, or its file.
+        false_alarms: The most chance of an alarm without a change, however long the log. By
+            default, what the policy was calibrated with.
 
-    return opinions, log.trained_on | other.trained_on
+    Returns:
+        Any alarm, and how many samples were watched.
+
+    Example:
+        if (found := lr.drift("today.h5", "mnist.policy")).alarm:
+            print(found.at, found.sign)
+    """
+    log, policy = ProbeLog.open(log), first_of(load_policy(policy))
+    if false_alarms is not None:
+        watch = replace(policy.watch, false_alarms=parse_fraction("false_alarms", false_alarms))
+        policy = replace(policy, watch=watch)
+    return DriftReport.of(evaluate_log(log, policy, log.labels), policy.watch)

@@ -1,51 +1,21 @@
 """`train`: from a recipe and labelled data to an integer network."""
 
-import importlib.util
-import warnings
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from lava_reject.arguments.arrays import Array, check_integer
-from lava_reject.data import Data, Dataset, row_ids
+from lava_reject.arguments.arrays import check_integer
+from lava_reject.data import Data, Recordings
 from lava_reject.data.classes import ClassNames, output_names
-from lava_reject.data.lazy_frames import LazyFrames
 from lava_reject.data.setup import Sensor, Setup
 from lava_reject.data.sources import open_data
-from lava_reject.engine import Simulator
-from lava_reject.errors import InputError
-from lava_reject.importers.sources import load_network
-from lava_reject.logs import Traces
-from lava_reject.network import DogEncoder, Network, save_network
-from lava_reject.runtime.progress import progress
-from lava_reject.storage import archive
 from lava_reject.storage.files import PathLike
-from lava_reject.storage.outputs import check_output
-from lava_reject.storage.writing import atomic
-from lava_reject.training.checkpoint import FILE_NAME, Checkpoint, Checkpoints, DescentCheckpoint
-from lava_reject.training.dcsnn import Trainer
-from lava_reject.training.inputs import bare_network, training_set
+from lava_reject.storage.outputs import check_outputs
+from lava_reject.training.inputs import training_set
 from lava_reject.training.recipe import (
     AnyRecipe,
     Descent,
-    Recipe,
     load_recipe,
-    validation_split,
 )
-
-_MOST_HELD = 2**32  # Recordings are framed once if that takes no more bytes than this.
-
-
-@dataclass(frozen=True)
-class Training:
-    """The trained network, and how its integer weights do on the validation rows."""
-
-    network: Network
-    samples: int
-    validation_accuracy: float
-    best_epoch: int
+from lava_reject.training.runs import Training, network_files, train_by_descent, train_dcsnn
 
 
 def train(
@@ -65,18 +35,31 @@ def train(
     pixel_max: float | None = None,
     class_names: ClassNames | None = None,
     download: bool = False,
+    overwrite: bool = False,
 ) -> Training:
-    """Train a DCSNN, a VGG-7 or a SLAYER network, and write it into the folder `output`.
+    """Train a DCSNN, a VGG-7 or a SLAYER network. After a break, the same call resumes.
 
-    A SLAYER network's `output` may be a `.net` file instead. `epochs` and `width` override the
-    recipe's. A checkpoint is kept meanwhile, and the same call resumes from it, to the same result.
+    Args:
+        recipe: A shipped recipe's name, or a TOML file.
+        data: Labelled images shaped (samples, ...), or events. A folder gives its training split.
+        output: The network's folder; for SLAYER, or a `.net` file.
+        epochs, width: In place of the recipe's.
+        device: Where PyTorch trains: `auto`, `cpu` or `cuda`.
+        seed: Seeds the weights, the shuffles and the validation split.
+        class_names: The order of the outputs. The network keeps the names of its classes.
+        rows, sensor, time_unit, swap_xy, background, pixel_max, download: As for `record`.
+        overwrite: Whether to replace a finished network.
 
-    The network keeps the names of the data's classes. `class_names` puts them in another order.
-    The options from `sensor` to `pixel_max` say how the data is read, as in `record`.
+    Returns:
+        The integer `network`, and its accuracy on the validation rows.
+
+    Example:
+        network = lr.train("dcsnn-mnist", "mnist:train", "my-network", download=True).network
     """
-    recipe = load_recipe(recipe, epochs=epochs, width=width)
+    inputs, recipe = (recipe, data), load_recipe(recipe, epochs=epochs, width=width)
     check_integer("seed", seed, 0)
-    _check_output(recipe, Path(output), data)
+    for file in network_files(recipe, Path(output)):
+        check_outputs({"network": file}, inputs, overwrite)
     setup = Setup.of(
         sensor=sensor, time_unit=time_unit, swap_xy=swap_xy, background=background,
         pixel_max=pixel_max,
@@ -84,82 +67,8 @@ def train(
     loaded = open_data(data, setup, split="train", download=download)
     taken = training_set(recipe, loaded, rows, output_names(class_names))
     if isinstance(recipe, Descent):
-        return _descend(recipe, taken, Path(output), device, seed, setup.pixel_max)
-    return _dcsnn(recipe, taken, Path(output), seed, setup.pixel_max)
-
-
-def _check_output(recipe: AnyRecipe, output: Path, data: Data) -> None:
-    if output.suffix == ".net" and recipe.model == "slayer":
-        check_output(output, data)
-    elif output.is_file() or output.suffix in (".net", ".nir"):
-        raise InputError(f"{output} must be a folder. Only a SLAYER recipe writes a .net file.")
-    needs = {"vgg7": ("torch", "torch"), "slayer": ("lava.lib", "slayer")}.get(recipe.model)
-    if needs and not all(map(importlib.util.find_spec, (needs[0].split(".")[0], needs[0]))):
-        raise InputError(f"Training {recipe.model} needs lava-reject's extra {needs[1]!r}.")
-
-
-def _dcsnn(recipe: Recipe, data: Dataset, folder: Path, seed: int, white: float | None) -> Training:
-    labels, images = np.asarray(data.labels), data.inputs.squeeze()
-    if images.ndim != 3:
-        raise InputError(f"A DCSNN trains on (samples, height, width); got {data.inputs.shape}.")
-    images = DogEncoder().check(images, white)
-    trainer, ids = Trainer(recipe, images, labels, seed), row_ids(images)
-    folder.mkdir(parents=True, exist_ok=True)
-    run = archive.digest((recipe.model_dump_json(), ids, labels, seed))
-    checkpoints = Checkpoints(folder / FILE_NAME, Checkpoint(run))
-    epochs = sum(section.epochs for section in recipe.hidden) + recipe.readout.epochs
-    with checkpoints.saving_on_interrupt(), progress("Training", epochs) as advance:
-        network = replace(
-            trainer.run(checkpoints, advance), training_ids=ids, class_names=data.class_names
+        durations = loaded.durations if isinstance(loaded, Recordings) else None
+        return train_by_descent(
+            recipe, taken, Path(output), device, seed, setup.pixel_max, durations
         )
-    save_network(network, folder)
-    return _finished(network, images, labels, trainer.validation, checkpoints)
-
-
-def _descend(
-    recipe: Any, data: Dataset, output: Path, device: str, seed: int, white: float | None
-) -> Training:
-    from lava_reject.training.descent import descend, find_device
-
-    labels, frame = np.asarray(data.labels), bare_network(recipe, data)
-    inputs = frame.prepare(data.inputs, white)
-    if isinstance(inputs, LazyFrames) and np.prod(inputs.shape) <= _MOST_HELD:
-        inputs = inputs.held()
-    if recipe.model == "vgg7":
-        from lava_reject.training.vgg import Vgg as Model
-    else:
-        from lava_reject.training.slayer import Slayer as Model  # type: ignore[assignment]
-    model: Any = Model(recipe, frame, int(labels.max()) + 1, find_device(device), seed)
-    ids, split = row_ids(inputs), validation_split(recipe, len(data), seed)
-    one_file = output.suffix == ".net"
-    path = output.with_suffix(f".{FILE_NAME}") if one_file else output / FILE_NAME
-    path.parent.mkdir(parents=True, exist_ok=True)
-    run = archive.digest((recipe.model_dump_json(), ids, labels, seed))
-    checkpoints = Checkpoints(path, DescentCheckpoint(run))
-    with checkpoints.saving_on_interrupt(), progress("Training", recipe.epochs) as advance:
-        descend(model, recipe, inputs, labels, split, checkpoints, seed, advance)
-    if recipe.model == "vgg7":
-        network = replace(model.network(), training_ids=ids, class_names=data.class_names)
-    else:
-        file = output if one_file else output / "network.net"
-        with atomic(file) as scratch:
-            model.export(scratch, ids, data.class_names)
-        network = load_network(file)
-    if not one_file:
-        save_network(network, output)
-    return _finished(network, inputs, labels, split[1], checkpoints)
-
-
-def _finished(
-    network: Network, inputs: Array, labels: Array, validation: Array, checkpoints: Checkpoints[Any]
-) -> Training:
-    checkpoints.path.unlink(missing_ok=True)
-    traces = Traces.join(list(Simulator(network).stream(inputs[validation])))
-    if traces.silent.all():
-        warnings.warn(
-            "No spike reaches the trained network's readout, so it has learnt nothing. "
-            "Try a lower rate, or more steps.",
-            stacklevel=1,
-        )
-    accuracy = float((traces.predicted == labels[validation]).mean())
-    return Training(network, len(labels), accuracy, checkpoints.latest.best_epoch)
+    return train_dcsnn(recipe, taken, Path(output), seed, setup.pixel_max)

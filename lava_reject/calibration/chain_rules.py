@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import expit
@@ -15,7 +16,7 @@ from lava_reject.scores import Evidence
 from lava_reject.scores.logistic import fit_log_odds, log_odds
 
 _RULES = 500
-# The second stage's opinions on rows of the first stage's log, given in rising order.
+# The second stage's predictions on rows of the first stage's log, given in rising order.
 Second = Callable[[Array], Predictions]
 
 
@@ -26,18 +27,19 @@ class ChainRules:
     base: Chain
     second: Second
     rules: Array
+    planned_for_one_risk: ClassVar[bool] = True
 
     @property
     def name(self) -> str:
         return self.base.first.name
 
     def counts(self, evidence: Evidence) -> tuple[Array, Array]:
-        first, second = _opinions(self.base.first, self.second, evidence)
+        first, second = _predictions(self.base.first, self.second, evidence)
         early = np.where(first.silent, -np.inf, first.confidence)
         late = np.where(second.silent, -np.inf, self.base.confidence(first, second))
         totals = np.zeros((2, len(self.rules)), np.int64)
-        for bar in np.unique(self.rules[:, 0]):
-            passed, own = early < bar, self.rules[:, 0] == bar
+        for threshold in np.unique(self.rules[:, 0]):
+            passed, own = early < threshold, self.rules[:, 0] == threshold
             wrong = np.where(passed, second.label, first.label) != evidence.labels
             curve = RiskCoverage.of(np.where(passed, late, np.inf), wrong)
             totals[:, own] = curve.counts(self.rules[own, 1])
@@ -52,7 +54,7 @@ def plan_chain(base: Chain, second: Second, evidence: Evidence, first_risk: floa
 
     The rules then loosen the second stage. In the strictest, the first is as strict as the second.
     """
-    early, late = _opinions(base.first, second, evidence)
+    early, late = _predictions(base.first, second, evidence)
     heard, order = ~early.silent, np.argsort(-np.where(early.silent, -np.inf, early.confidence))
     order = order[heard[order]]
     right = fit_log_odds(early.confidence[heard, None], (early.label == evidence.labels)[heard])
@@ -63,7 +65,7 @@ def plan_chain(base: Chain, second: Second, evidence: Evidence, first_risk: floa
     )
     allowed = first_risk * np.arange(len(order) + 1)
     kept = int(np.flatnonzero(np.r_[0, expected] <= allowed)[-1])
-    bars = np.r_[np.inf, early.confidence[order]]
+    limits = np.r_[np.inf, early.confidence[order]]
     # Easy rows would teach the second stage that it is always right, but it needs enough rows.
     hard = ~late.silent & ~np.isin(np.arange(len(heard)), order[: min(kept, len(order) * 3 // 4)])
     rows = weighed(early, late)
@@ -73,9 +75,11 @@ def plan_chain(base: Chain, second: Second, evidence: Evidence, first_risk: floa
     surer = (sure[:kept, None] >= thresholds).sum(axis=0)
     surer = np.where(surer == kept, kept, surer - surer % max(kept // 16, 1))  # Few, to count fast.
     return ChainRules(
-        replace(base, weights=weights), second, np.column_stack([bars[surer], thresholds])
+        replace(base, weights=weights), second, np.column_stack([limits[surer], thresholds])
     )
 
 
-def _opinions(first: Policy, second: Second, evidence: Evidence) -> tuple[Predictions, Predictions]:
+def _predictions(
+    first: Policy, second: Second, evidence: Evidence
+) -> tuple[Predictions, Predictions]:
     return Predictions.of(first.conclude(evidence)), second(np.asarray(evidence.rows))

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import bdtrik, expit
@@ -12,10 +12,10 @@ from scipy.special import bdtrik, expit
 from lava_reject.arguments.arrays import Array
 from lava_reject.calibration.rules import ANSWER_ALL, Thresholds
 from lava_reject.policy import Policy
-from lava_reject.policy.early import EarlyExit
-from lava_reject.runtime.jit import kernel
+from lava_reject.policy.early import EarlyExit, stop
 from lava_reject.scores import Evidence
 from lava_reject.scores.logistic import fit_log_odds, log_odds
+from lava_reject.scores.neighbours.reference import FittingEvidence
 from lava_reject.scores.prefixes import as_many_as_fit, prefixes
 
 _Rule = tuple[float, float, float, float]  # `EarlyExit`'s last four fields.
@@ -30,6 +30,7 @@ class StoppingRules:
     base: Policy
     early: EarlyExit
     rules: Array
+    planned_for_one_risk: ClassVar[bool] = True
 
     @property
     def name(self) -> str:
@@ -40,14 +41,16 @@ class StoppingRules:
         totals, start = np.zeros((len(self.rules), 2), np.int64), 0
         policies = [self.policy(rule) for rule in range(len(self.rules))]
         looks = _looks(evidence.spec.steps)
-        bars = [[bar[looks[:-1]] for bar in one.early.bars] for one in policies if one.early]
+        limits = [
+            [each[looks[:-1]] for each in one.early.thresholds] for one in policies if one.early
+        ]
         for chunk in evidence.chunks():
             rows = slice(start, start := start + len(chunk))
-            outlooks = [self.early.outlook(chunk, step) for step in looks[:-1]]
-            safety, hope = np.stack(outlooks, axis=-1)
+            odds = [self.early.log_odds(chunk, step) for step in looks[:-1]]
+            right, accept = np.stack(odds, axis=-1)
             wrong = chunk.leading(slice(None))[:, looks] != labels[rows, None]
-            for total, policy, (high, low) in zip(totals, policies, bars, strict=True):
-                step, answered = _stop(safety, hope, high, low)
+            for total, policy, (high, low) in zip(totals, policies, limits, strict=True):
+                step, answered = stop(right, accept, high, low)
                 answered |= (step == wrong.shape[1] - 1) & (ranking[rows] >= policy.threshold)
                 total += answered.sum(), wrong[answered, step[answered]].sum()
         return totals[:, 0], totals[:, 1]
@@ -60,7 +63,7 @@ class StoppingRules:
 
 def plan_stopping(
     base: Policy,
-    evidence: Evidence,
+    evidence: FittingEvidence,
     certifying: int,
     risk: float,
     confidence: float,
@@ -95,23 +98,23 @@ def plan_stopping(
         )
         return models, np.column_stack([log_odds(described[:, t], models[t]) for t in range(steps)])
 
-    safety_models, safety = fit(~wrong)
+    right_models, right = fit(~wrong)
     # Counting the few errors would reward a rule for its luck, so count their chances instead.
-    chances = _chances(ranking, safety[:, -1], wrong[:, -1])
+    chances = _chances(ranking, right[:, -1], wrong[:, -1])
     expected = np.where(leaders == leaders[:, -1:], chances[:, None], wrong)
     ledger = _Ledger(ranking, expected, certifying, risk, confidence)
     ledger.reach(_Ledger(ranking, wrong, certifying, risk, confidence).at_full_length()[0])
     full, threshold = ledger.at_full_length()
-    hope_models, hope = fit(np.repeat((ranking >= threshold)[:, None], steps, axis=1))
+    accept_models, accept = fit(np.repeat((ranking >= threshold)[:, None], steps, axis=1))
 
-    models = np.full((2, spec.steps - 1, safety_models.shape[1]), np.nan)
-    models[:, looks[:-1]] = safety_models[:-1], hope_models[:-1]
+    models = np.full((2, spec.steps - 1, right_models.shape[1]), np.nan)
+    models[:, looks[:-1]] = right_models[:-1], accept_models[:-1]
 
     @cache
     def cost(rule: _Rule) -> float:
         """Its mean steps; infinite if it loses too much."""
-        high, low = EarlyExit(models[0], models[1], False, *rule).bars
-        step, answered = _stop(safety[:, :-1], hope[:, :-1], high[looks[:-1]], low[looks[:-1]])
+        high, low = EarlyExit(models[0], models[1], False, *rule).thresholds
+        step, answered = stop(right[:, :-1], accept[:, :-1], high[looks[:-1]], low[looks[:-1]])
         coverage, last = ledger.best(step, answered)
         loss = full - coverage + ledger.doubt(step, answered, last, threshold)
         return looks[step].mean() if coverage > 0 and loss <= max_loss else np.inf
@@ -121,41 +124,43 @@ def plan_stopping(
     )
     thresholds = Thresholds.plan(base, evidence, _RULES).thresholds
     return StoppingRules(
-        base, early, _sequence(early, threshold, thresholds, ranking, safety, hope)
+        base, early, _sequence(early, threshold, thresholds, ranking, right, accept)
     )
 
 
 def _sequence(
-    early: EarlyExit, planned: float, thresholds: Array, ranking: Array, safety: Array, hope: Array
+    early: EarlyExit, planned: float, thresholds: Array, ranking: Array, right: Array, accept: Array
 ) -> Array:
-    """A rule for each of the `thresholds`, from the `early` bars that go with the `planned` one.
+    """A rule for each of the `thresholds`, from the `early` ones that go with the `planned`.
 
-    The bar on safety moves past as many rows as the threshold does. The bar on hope moves so as to
-    cost each rule the same share of its answers.
+    The threshold that answers moves past as many rows as the last step's does. The one that rejects
+    moves so as to cost each rule the same fraction of its answers.
     """
-    ordered, scale = np.sort(ranking), np.sort(np.nan_to_num(safety[:, -1]))
+    ordered, scale = np.sort(ranking), np.sort(np.nan_to_num(right[:, -1]))
     odds = scale.take(ordered.searchsorted(np.r_[planned, thresholds]), mode="clip")
     answers_at = early.answer_at + odds[1:] - odds[0]
-    high, low = (bar[early.looks] for bar in replace(early, answer_at=0, reject_under=0).bars)
-    lows = np.fmin.accumulate(np.c_[np.full(len(hope), np.inf), hope[:, :-1] - low], axis=1)
+    high, low = (
+        each[early.looks] for each in replace(early, answer_at=0, reject_under=0).thresholds
+    )
+    lows = np.fmin.accumulate(np.c_[np.full(len(accept), np.inf), accept[:, :-1] - low], axis=1)
 
-    def lowest_hopes(answer_at: float, threshold: float) -> Array:
+    def lowest_odds(answer_at: float, threshold: float) -> Array:
         """Of the rows that would be answered if none were rejected early, in rising order."""
-        step, answered = _stop(safety[:, :-1], hope[:, :-1], high + answer_at, low - np.inf)
+        step, answered = stop(right[:, :-1], accept[:, :-1], high + answer_at, low - np.inf)
         kept = answered | (ranking >= threshold)
         return np.sort(lows[kept, step[kept]])
 
-    usual = lowest_hopes(early.answer_at, planned)
+    usual = lowest_odds(early.answer_at, planned)
     lost = (usual < early.reject_under).sum() / max(len(usual), 1)
     rules = zip(answers_at, thresholds, strict=True)
     return np.column_stack(
-        [answers_at, [_bar_over(lowest_hopes(*r), lost) for r in rules], thresholds]
+        [answers_at, [_threshold_over(lowest_odds(*r), lost) for r in rules], thresholds]
     )
 
 
-def _bar_over(rising: Array, share: float) -> float:
-    """A bar that has at most this share of the values under it."""
-    count = min(int(share * len(rising) + 1e-9), np.isfinite(rising).sum())
+def _threshold_over(rising: Array, fraction: float) -> float:
+    """A threshold that has at most this fraction of the values under it."""
+    count = min(int(fraction * len(rising) + 1e-9), np.isfinite(rising).sum())
     return float(rising[count - 1]) - 1e-9 if count else -np.inf
 
 
@@ -166,9 +171,9 @@ def _looks(steps: int) -> Array:
     return np.unique(np.rint(np.geomspace(1, steps, _MOST_LOOKS)).astype(np.int64)) - 1
 
 
-def _chances(ranking: Array, safety: Array, wrong: Array) -> Array:
+def _chances(ranking: Array, right: Array, wrong: Array) -> Array:
     """That each row's last label is wrong, from all that is known by then."""
-    known = np.column_stack([ranking, safety])
+    known = np.column_stack([ranking, right])
     heard, chances = np.isfinite(known).all(axis=1), wrong.astype(np.float64)
     chances[heard] = expit(log_odds(known[heard], fit_log_odds(known[heard], wrong[heard])))
     return chances
@@ -241,16 +246,3 @@ class _Ledger:
         before = full * (1 - price * (self._wrong[:, -1] - self._risk))
         after = answered * (1 - price * (self._wrong[np.arange(rows), step] - self._risk))
         return float((before - after).std() / np.sqrt(rows))
-
-
-@kernel
-def _stop(safety: Array, hope: Array, answer_at: Array, reject_under: Array) -> tuple[Array, Array]:
-    """The step at which each row stops, and whether it was answered before the last."""
-    rows, last = safety.shape
-    steps, answered = np.full(rows, last), np.zeros(rows, np.bool_)
-    for row in range(rows):
-        for step in range(last):
-            if safety[row, step] >= answer_at[step] or hope[row, step] < reject_under[step]:
-                steps[row], answered[row] = step, safety[row, step] >= answer_at[step]
-                break
-    return steps, answered

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from lava_reject.arguments.arrays import Array
-from lava_reject.errors import InputError
 from lava_reject.logs import ProbeLog
 
 
@@ -67,24 +66,3 @@ class Rows:
 def unit_name(log: ProbeLog) -> str:
     """What counts as independent in a log, in words."""
     return "rows" if log.groups is None else "groups"
-
-
-def outside_reference(log: ProbeLog, rows: Array, reference: ProbeLog | None) -> Array:
-    """Drop the rows that are in the reference, or share a group with a row that is."""
-    if reference is None:
-        return rows
-    rows = rows[~log.identity[rows].among(reference.identity)]
-    if not len(rows):
-        advice = "Leave out the reference, or record other samples."
-        if log.groups is not None and reference.groups is not None:
-            advice += " If equal group numbers mean different groups in the two, renumber them."
-        raise InputError(
-            f"Every usable row of {log}, or its group, is also in the reference, where it would "
-            f"find itself. {advice}"
-        )
-    return rows
-
-
-def first_occurrences(log: ProbeLog, rows: Array) -> Array:
-    """Drop the rows that repeat an earlier row's sample."""
-    return np.sort(rows[np.unique(log.identity.samples[rows], return_index=True)[1]])

@@ -1,7 +1,7 @@
 """The sequence of rules that a certificate chooses from: thresholds at the last step."""
 
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -15,6 +15,8 @@ ANSWER_ALL = float(np.finfo(np.float64).min)  # Only silent rows rank lower.
 class Rules(Protocol):
     """Rules from strict to lenient, fixed by rows that will not certify them."""
 
+    planned_for_one_risk: ClassVar[bool]
+
     def counts(self, evidence: Evidence) -> tuple[Array, Array]:
         """How many of these rows each rule answers, and how many of those wrongly."""
 
@@ -27,6 +29,7 @@ class Rules(Protocol):
 class Thresholds:
     base: Policy
     thresholds: Array
+    planned_for_one_risk: ClassVar[bool] = False
 
     @classmethod
     def plan(cls, base: Policy, evidence: Evidence, most: int = 1000) -> "Thresholds":

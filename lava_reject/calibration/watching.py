@@ -4,21 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from lava_reject.arguments.arrays import Array
 from lava_reject.calibration.split import Split
 from lava_reject.monitoring.watch import EARLY, NEIGHBOURS, Watch
 from lava_reject.policy import Decisions, Policy
 from lava_reject.policy.signs import raw_signs, signs_of
 from lava_reject.runtime.parallel import in_threads
 from lava_reject.scores import Evidence, Settings
-from lava_reject.scores.neighbours.reference import Reference
+from lava_reject.scores.neighbours.reference import FittingEvidence, Reference
+
+_MOST_POOLED = 20_000
 
 
 def decisions_on(policy: Policy, evidence: Evidence) -> Decisions:
     """The policy's decisions on rows of a log, from the measures that it has already taken."""
     if policy.early is None:
         return policy.conclude(evidence)
-    return Decisions.join(list(in_threads(policy.decide, evidence.chunks(policy.uses_features))))
+    chunks = evidence.chunks(policy.uses_features)
+    return Decisions.join(list(in_threads(policy.decide, chunks)))
 
 
 def with_watch(
@@ -27,13 +29,10 @@ def with_watch(
     split: Split,
     decisions: Decisions,
     reference: Reference | None,
-    false_alarms: float,
-    seed: int,
+    watch: Watch,
 ) -> Policy:
     """`evidence` is the whole log's, and `decisions` are those on its checking rows."""
-    watch = Watch(false_alarms=false_alarms, seed=seed)
-    # As in a stream, only the first row of each group counts.
-    pooled = split.checking.rows[np.sort(np.unique(split.checking.groups, return_index=True)[1])]
+    pooled = np.sort(np.random.default_rng(watch.seed).permutation(split.pooled)[:_MOST_POOLED])
     if policy.early is not None:
         watch = replace(watch, names=EARLY)
     elif reference is not None:
@@ -43,19 +42,20 @@ def with_watch(
         seen = evidence.take(scaling)
         made = policy.conclude(seen)
         watch = watch.scaled_on(raw_signs(watch, made, seen), made.label, policy.spec.classes)
-    places: Array = split.checking.rows.searchsorted(pooled)
-    signs = signs_of(watch, decisions.take(places), evidence.take(pooled))
-    return replace(policy, watch=watch.pooling(signs))
+    checked = np.isin(pooled, split.checking.rows)
+    made = decisions.take(split.checking.rows.searchsorted(pooled[checked]))
+    signs = signs_of(watch, made, evidence.take(pooled[checked]))
+    if len(others := evidence.take(pooled[~checked])):
+        signs = np.r_[signs, signs_of(watch, decisions_on(policy, others), others)]
+    return replace(policy, watch=replace(watch, pool=signs.clip(-1e38, 1e38).astype(np.float32)))
 
 
 def neighbours_to_watch(
-    policy: Policy, planning: Evidence, settings: Settings, wanted: bool
+    policy: Policy, planning: FittingEvidence, settings: Settings, wanted: bool
 ) -> Reference | None:
     """A score that was named to be cheap gets no watch that needs features, unless it is `wanted`.
 
     Nor does early exit, which decides before the features are complete.
     """
     possible = settings.features and policy.spec.features and policy.early is None
-    if possible and (wanted or policy.uses_features) and planning.reference:
-        return planning.reference()
-    return None
+    return planning.reference() if possible and (wanted or policy.uses_features) else None

@@ -38,6 +38,7 @@ def record(
     class_names: o.ClassNames = None,
     download: o.Download = False,
     timeout: o.Timeout = defaults.TIMEOUT,
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
     """Run a network over data, and write a probe log. Run it again to resume."""
@@ -48,6 +49,7 @@ def record(
         download=download, timeout=timeout,
         sensor=sensor, time_unit=time_unit, swap_xy=swap_xy, background=background,
         pixel_max=pixel_max, class_names=class_names,
+        overwrite=overwrite,
     )  # fmt: skip
 
 
@@ -119,6 +121,7 @@ def train(
     class_names: o.ClassNames = None,
     download: o.Download = False,
     seed: o.Seed = 0,
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
     """Train a DCSNN, a VGG-7 or a SLAYER network. Run it again to resume."""
@@ -127,4 +130,5 @@ def train(
         rows=rows, epochs=epochs, width=width, device=device, download=download, seed=seed,
         sensor=sensor, time_unit=time_unit, swap_xy=swap_xy, background=background,
         pixel_max=pixel_max, class_names=class_names,
+        overwrite=overwrite,
     )  # fmt: skip

@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from lava_reject.cli.grid import print_table
-from lava_reject.report.tables import share
+from lava_reject.evaluation.tables import share
 
 if TYPE_CHECKING:
-    from lava_reject.api.checking import Check
-    from lava_reject.api.recording import Recording
-    from lava_reject.api.training import Training
+    from lava_reject.evaluation.fit_check import Check
     from lava_reject.evaluation.quantisation import Quantisation
+    from lava_reject.evaluation.recording import RecordedLog
+    from lava_reject.training.runs import Training
 
 
-def recording(result: Recording) -> None:
+def recording(result: RecordedLog) -> None:
     accuracy = "" if result.accuracy is None else f" Accuracy: {result.accuracy:.2%}."
     print(
         f"Recorded {result.samples:,} samples in {result.seconds:.1f} s to {result.log}.{accuracy}"

@@ -109,3 +109,13 @@ Homogeneity = Annotated[
 NoFeatures = Annotated[
     bool, Option("--no-features", help="Read no hidden layer: seek neighbours on the outputs.")
 ]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace an existing file of another kind. Never an input.")
+]
+HeldOut = Annotated[
+    bool, Option("--held-out", help="The network did not train on this training split.")
+]
+RejectAfterAlarm = Annotated[
+    bool,
+    Option("--reject-after-alarm", help="Reject every sample after an alarm or a refutation."),
+]

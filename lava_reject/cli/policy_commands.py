@@ -1,6 +1,5 @@
 """The subcommands that make and use policies. They import nothing heavy until they run."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -17,10 +16,11 @@ def demo(
         "lava-reject-demo"
     ),
     seed: o.Seed = 0,
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
     """Record MNIST, compare scores, certify a policy, and run it live in Lava."""
-    perform("demo", as_json, text.demo, output, seed=seed)
+    perform("demo", as_json, text.demo, output, seed=seed, overwrite=overwrite)
 
 
 def compare(
@@ -43,6 +43,7 @@ def compare(
     window: o.Window = defaults.WINDOW,
     bins: o.Bins = defaults.BINS,
     seed: o.Seed = 0,
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
     """Measure how well each score ranks a log's errors, on held-out folds."""
@@ -51,6 +52,7 @@ def compare(
         features=not no_features, metric=metric, dimensions=dimensions, homogeneity=homogeneity,
         budget=budget, window=window, bins=bins, report=report, data=data, seed=seed,
         scheduler=scheduler,
+        overwrite=overwrite,
     )  # fmt: skip
 
 
@@ -81,6 +83,8 @@ def calibrate(
     window: o.Window = defaults.WINDOW,
     bins: o.Bins = defaults.BINS,
     seed: o.Seed = 0,
+    held_out: o.HeldOut = False,
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
     """Make a policy from a log. Exits with 1 if the risk cannot be certified."""
@@ -91,6 +95,7 @@ def calibrate(
             max_loss=max_loss, false_alarms=false_alarms, rows=rows, features=not no_features,
             metric=metric, dimensions=dimensions, homogeneity=homogeneity, budget=budget,
             window=window, bins=bins, seed=seed,
+            held_out=held_out, overwrite=overwrite,
         )  # fmt: skip
 
 
@@ -118,6 +123,8 @@ def chain(
     no_features: o.NoFeatures = False,
     rows: o.Rows = None,
     seed: o.Seed = 0,
+    held_out: o.HeldOut = False,
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
     """Certify two networks as one: the second gets what the first rejects."""
@@ -127,6 +134,7 @@ def chain(
             first_risk=first_risk, score=score, reference=reference, policy=policy, rows=rows,
             fallback_reference=fallback_reference, fallback_policy=fallback_policy, seed=seed,
             false_alarms=false_alarms, features=not no_features,
+            held_out=held_out, overwrite=overwrite,
         )  # fmt: skip
 
 
@@ -140,13 +148,24 @@ def evaluate(
     names: o.Names = False,
     report: o.Report = None,
     data: o.ReportData = None,
+    labels: Annotated[
+        Path | None,
+        Option(
+            metavar="CSV", help="Spot checks: the columns sample and label, for a few random rows."
+        ),
+    ] = None,
+    reject_after_alarm: o.RejectAfterAlarm = False,
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
-    """Apply a policy to a log, and watch it for drift."""
-    perform(
+    """Apply a policy to a log. Exits with 1 if the labels refute its certificate."""
+    result = perform(
         "evaluate", as_json, text.evaluation, log, policy,
         fallback=fallback, decisions=decisions, names=names, report=report, data=data,
+        labels=labels, reject_after_alarm=reject_after_alarm, overwrite=overwrite,
     )  # fmt: skip
+    if result.certificate_status == "refuted":
+        raise Exit(1)
 
 
 def drift(
@@ -171,10 +190,21 @@ def explain(
         list[str] | None,
         Option("--data", metavar="DATA", help="Where to find images. It can be repeated."),
     ] = None,
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
     """Draw one decision: its potentials, its evidence and its nearest reference samples."""
-    perform("explain", as_json, text.explanation, log, policy, sample, output, data=data)
+    perform(
+        "explain",
+        as_json,
+        text.explanation,
+        log,
+        policy,
+        sample,
+        output,
+        data=data,
+        overwrite=overwrite,
+    )
 
 
 def run(
@@ -194,15 +224,28 @@ def run(
     seed: o.EncoderSeed = None,
     download: o.Download = False,
     timeout: o.Timeout = defaults.TIMEOUT,
+    reject_after_alarm: o.RejectAfterAlarm = False,
+    sensor: o.Sensor = None,
+    time_unit: o.TimeUnit = None,
+    swap_xy: o.SwapXy = None,
+    background: o.Background = None,
+    pixel_max: o.PixelMax = None,
+    class_names: o.ClassNames = None,
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
-    """Run a network with a live rejector. The policy brings its encoder, steps and readout."""
-    perform(
+    """Run a network with a live rejector. Exits with 1 if labels refute the certificate."""
+    result = perform(
         "run", as_json, text.evaluation, network, data, policy,
         target=target, rows=rows, decisions=decisions, encoder=encoder, dt=dt, seed=seed,
         fallback=fallback, names=names, watch=not no_drift, download=download, timeout=timeout,
-        on_drift=lambda found: print(text.alarm(found), file=sys.stderr),
+        on_drift=text.alarm,
+        reject_after_alarm=reject_after_alarm, overwrite=overwrite,
+        sensor=sensor, time_unit=time_unit, swap_xy=swap_xy, background=background,
+        pixel_max=pixel_max, class_names=class_names,
     )  # fmt: skip
+    if result.certificate_status == "refuted":
+        raise Exit(1)
 
 
 def reproduce(
@@ -231,12 +274,14 @@ def reproduce(
     width: o.Width = None,
     device: Annotated[str | None, Option(help="Where PyTorch trains: auto, cpu or cuda.")] = None,
     seed: o.Seed = 0,
+    overwrite: o.Overwrite = False,
     as_json: o.Json = False,
 ) -> None:
     """Repeat a published experiment, beside its figures."""
     result = perform(
         "reproduce", as_json, text.reproduction, experiment, data=data, output=output, seed=seed,
         budget=budget, network=network, epochs=epochs, width=width, device=device,
+        overwrite=overwrite,
     )  # fmt: skip
     if not getattr(result, "live_equals_offline", True):
         raise Exit(1)

@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from lava_reject.cli.grid import print_table
 from lava_reject.cli.network_text import recording
-from lava_reject.report.tables import Table, share
+from lava_reject.evaluation.tables import Table, share
 
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from lava_reject.api.calibration import Calibration
-    from lava_reject.api.chaining import ChainCalibration
-    from lava_reject.api.comparison import Comparison
-    from lava_reject.api.drifting import DriftReport
-    from lava_reject.api.evaluation import Evaluation
-    from lava_reject.api.explaining import Explanation
+    from lava_reject.calibration.chains import ChainCalibration
+    from lava_reject.calibration.single import Calibration
+    from lava_reject.evaluation.cross_validation import Comparison
+    from lava_reject.evaluation.results import DriftReport, Evaluation
     from lava_reject.experiments.cifar10_dvs import EventExperiment
     from lava_reject.experiments.demonstration import Demo
     from lava_reject.experiments.mnist import Reproduction
     from lava_reject.experiments.neighbours import NeighbourExperiment
     from lava_reject.monitoring.watch import Drift
+    from lava_reject.report.explaining import Explanation
     from lava_reject.risk.outcome import ClassOutcome
 
 
@@ -65,7 +65,10 @@ def calibration(result: Calibration, per_class: bool = True) -> None:
     if result.policy.early:
         print(f"On average it takes {result.mean_steps:.2f} of {result.policy.spec.steps} steps.")
     if result.left_out:
-        print(f"Left out: {result.left_out:,} training, reference or repeated rows.")
+        print(
+            f"Left out: {result.left_out:,} training, reference or repeated rows."
+            + " The certificate counts them where they are wrong." * result.certified
+        )
     if per_class:
         _classes(result.classes)
         if result.certified:
@@ -73,23 +76,21 @@ def calibration(result: Calibration, per_class: bool = True) -> None:
 
 
 def evaluation(result: Evaluation, per_class: bool = True) -> None:
+    from lava_reject.evaluation.verdict import UNPAIRED, verdict
+
     print(f"Answered {result.coverage:.2%} of {result.samples:,} samples.")
     if result.risk is not None:
-        bound = (
-            ""
-            if result.risk_bound is None or not result.certificate_applies
-            else f" (certified: at most {100 * result.risk_bound:g}%)"
-        )
-        print(f"Risk on {result.held_out:,} held-out samples: {result.risk:.2%}{bound}.")
+        print(f"Risk on {result.held_out:,} held-out samples: {result.risk:.2%}.")
     elif result.held_out:
         print("Risk: unknown, because no held-out sample was answered.")
     else:
         print("Risk: unknown. It needs labelled samples (and groups) new to policy and network.")
-    if result.drift and result.drift.alarm:
-        void = " The certificate no longer applies." * (result.risk_bound is not None)
-        print(f"{alarm(result.drift)}{void}")
+    if result.overall_risk is not None and result.overall_risk != result.risk:
+        print(f"Risk over all labelled answers, seen or not: {result.overall_risk:.2%}.")
     if cost := result.chain:
         print(f"{cost.passed_on:.2%} went to the fallback. Mean steps: {result.mean_steps:.2f}.")
+        if not cost.pairing_checked:
+            print(UNPAIRED)
         if cost.operations is not None and cost.operations_of_fallback_alone:
             ratio = cost.operations / cost.operations_of_fallback_alone
             print(f"That is about {ratio:.0%} of the synaptic operations of the fallback alone.")
@@ -99,20 +100,18 @@ def evaluation(result: Evaluation, per_class: bool = True) -> None:
         print(f"Decided after {result.mean_steps:.2f} of {result.steps} steps on average{spared}.")
     if per_class:
         _classes(result.classes)
+    for line in verdict(result):
+        print(line)
 
 
-def alarm(drift: Drift | DriftReport) -> str:
-    return f"DRIFT: an alarm at sample {drift.at:,}, on {drift.sign}."
+def alarm(found: Drift) -> None:
+    print(f"DRIFT: an alarm at sample {found.at:,}, on {found.sign}.", file=sys.stderr)
 
 
 def drift(result: DriftReport) -> None:
-    print(alarm(result) if result.alarm else f"No drift in {result.samples:,} samples.")
-    if skipped := result.samples - result.watched_samples:
-        print(f"Not watched: {skipped:,} that policy or network has seen, or that share a group.")
-    print(
-        f"Watched: {', '.join(result.watched)}. Without a change, an alarm has a chance of at most "
-        f"{100 * result.false_alarms:g}%."
-    )
+    from lava_reject.evaluation.verdict import drift_verdict
+
+    print(*drift_verdict(result), sep="\n")
 
 
 def chain(result: ChainCalibration) -> None:
@@ -122,6 +121,10 @@ def chain(result: ChainCalibration) -> None:
         f"It answers {result.coverage:.2%} of {result.checking_rows:,} held-out rows at a risk of "
         f"{share(result.risk)}, and passes {result.passed_on:.2%} to the fallback."
     )
+    if not result.pairing_checked:
+        from lava_reject.evaluation.verdict import UNPAIRED
+
+        print(UNPAIRED)
 
 
 def explanation(result: Explanation) -> None:

@@ -66,7 +66,7 @@ def _find(source: Any, setup: Setup, split: str | None, download: bool) -> Datas
     if path.suffix.lower() in set(event_files.SUFFIXES) - {".npz"}:
         return Recordings.of_files([path])
     with reading(path, "an .npz of inputs"), open_npz(path) as entries:
-        if {"t", "x", "y"} <= set(entries):
+        if {"t", "x"} <= set(entries) and "inputs" not in entries:
             return Recordings.of_files([path])
         if "inputs" in entries:
             labels, groups, classes = map(entries.get, ("labels", "groups", "class_names"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from lava_reject.arguments.arrays import Array
-from lava_reject.backends.job import Job
+from lava_reject.backends.network_job import NetworkJob
 from lava_reject.network.neuron import MAX_THRESHOLD
 
 _GLANCE = 16
@@ -13,13 +13,13 @@ _FEWEST = 10  # Fewer labels say nothing about chance.
 _SATURATED = 0.95  # The share of a layer's neurons and steps that spike.
 
 
-def diagnose(job: Job, predicted: Array) -> tuple[str, ...]:
+def diagnose(job: NetworkJob, predicted: Array) -> tuple[str, ...]:
     """A remark on `predicted` labels that are at chance, and on a silent or saturated layer."""
     images = job.simulator.network.takes_as_images(job.inputs)
     return (*_at_chance(job, predicted, images), *_stuck_layers(job, images))
 
 
-def _at_chance(job: Job, predicted: Array, images: bool) -> Iterator[str]:
+def _at_chance(job: NetworkJob, predicted: Array, images: bool) -> Iterator[str]:
     labels, classes = job.data.labels, job.spec.classes
     if labels is None or len(labels) < _FEWEST:
         return
@@ -40,7 +40,7 @@ def _at_chance(job: Job, predicted: Array, images: bool) -> Iterator[str]:
         )
 
 
-def _stuck_layers(job: Job, images: bool) -> Iterator[str]:
+def _stuck_layers(job: NetworkJob, images: bool) -> Iterator[str]:
     """Only the first such layer, since it explains those after it."""
     network = job.simulator.network
     rows = np.unique(np.linspace(0, len(job.inputs) - 1, _GLANCE).astype(int))

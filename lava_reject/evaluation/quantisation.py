@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lava_reject.arguments.arrays import Array, check_integer
-from lava_reject.backends.job import Job
+from lava_reject.backends.network_job import NetworkJob
 from lava_reject.importers.quantise import Rounding
 from lava_reject.network.matrices import MAX_SYNAPSES
 from lava_reject.runtime.parallel import in_threads
@@ -27,7 +27,7 @@ class Quantisation:
     integer_accuracy: float | None = None
 
 
-def quantisation(job: Job, predicted: Array, rows: int | None) -> Quantisation | None:
+def quantisation(job: NetworkJob, predicted: Array, rows: int | None) -> Quantisation | None:
     """Run the float original, if there is one, on `rows` of the samples that gave `predicted`."""
     network, original = job.simulator.network, job.source.original
     if original is None:

@@ -13,13 +13,15 @@ from lava_reject.api.recording import record
 from lava_reject.api.training import train
 from lava_reject.arguments.arrays import Array
 from lava_reject.arguments.defaults import BUDGET
+from lava_reject.arguments.results import Result
 from lava_reject.data import Data, Dataset, Recordings, load_data
 from lava_reject.data.emulation import emulate_events
 from lava_reject.errors import InputError
+from lava_reject.evaluation.tables import Table, write_tables
+from lava_reject.experiments.demonstration import check_files
 from lava_reject.logs import ProbeLog
 from lava_reject.network import Network
 from lava_reject.report.plots import heat_maps, plot_curves, save
-from lava_reject.report.tables import Table, write_tables
 from lava_reject.risk import RiskCoverage
 from lava_reject.scores import Evidence, Settings
 from lava_reject.scores.registry import score_class
@@ -44,8 +46,8 @@ _TABLE_VI = (
 Curves = dict[str, list[RiskCoverage]]
 
 
-@dataclass(frozen=True)
-class EventExperiment:
+@dataclass(frozen=True, repr=False)
+class EventExperiment(Result):
     """`samples` and `accuracy` are the test split's. `rc_areas` are each score's means there."""
 
     emulated: bool
@@ -62,6 +64,7 @@ def perform(
     data: Data | None,
     folder: Path,
     seed: int,
+    overwrite: bool,
     budget: int = BUDGET,
     network: Network | PathLike | None = None,
     width: float | None = None,
@@ -83,11 +86,12 @@ def perform(
         splits = {split: _emulated(part, _SIZES[split], seed) for split, part in splits.items()}
     name, mark = ("events emulated from CIFAR-10", "emulated-") if emulated else ("CIFAR10-DVS", "")
     files = [folder / f"{mark}{file}" for file in ("tables.md", "curves.png", "figure-7.png")]
+    check_files([*files, *(folder / f"{mark}{split}.h5" for split in splits)], overwrite, data)
     if network is None:
         files.append(folder / f"{mark}network")
         recipe = "vgg7-cifar10-emulated" if emulated else "vgg7-cifar10-dvs"
         options: Any = {"width": width, "epochs": epochs, "device": device, "seed": seed}
-        network = train(recipe, splits["train"], files[-1], **options).network
+        network = train(recipe, splits["train"], files[-1], overwrite=overwrite, **options).network
     logs = [record(network, part, folder / f"{mark}{split}.h5") for split, part in splits.items()]
     training, test = (Evidence(ProbeLog.open(recording.log)) for recording in logs)
 

@@ -6,21 +6,25 @@ from pathlib import Path
 import numpy as np
 
 from lava_reject.api.calibration import calibrate
-from lava_reject.api.comparison import ScoreResult, compare
-from lava_reject.api.evaluation import Evaluation, evaluate
+from lava_reject.api.comparison import compare
+from lava_reject.api.evaluation import evaluate
 from lava_reject.api.recording import record
 from lava_reject.api.running import run
 from lava_reject.arguments.defaults import BUDGET
+from lava_reject.arguments.results import Result
 from lava_reject.data import Data, load_images
+from lava_reject.evaluation.cross_validation import ScoreResult
+from lava_reject.evaluation.results import Evaluation
+from lava_reject.evaluation.tables import Table, write_tables
 from lava_reject.experiments.demonstration import (
     NETWORK,
     PAPER_SCORES,
+    check_files,
     hold_out,
     live_target,
     plot_fitted_filters,
 )
 from lava_reject.report.plots import plot_curves
-from lava_reject.report.tables import Table, write_tables
 
 LIVE_SCORE = "rank-filter-monotone"
 Spread = tuple[float, float]  # The mean over five folds, and the standard deviation.
@@ -57,8 +61,8 @@ def as_table(rows: tuple[TableRow, ...]) -> Table:
     return Table(title, headings, [row.cells() for row in rows])
 
 
-@dataclass(frozen=True)
-class Reproduction:
+@dataclass(frozen=True, repr=False)
+class Reproduction(Result):
     """`live` is the constrained NGOpt filter on `target`, on digits that its policy never saw."""
 
     samples: int
@@ -70,14 +74,17 @@ class Reproduction:
     files: tuple[Path, ...]
 
 
-def perform(data: Data | None, folder: Path, seed: int, budget: int = BUDGET) -> Reproduction:
+def perform(
+    data: Data | None, folder: Path, seed: int, overwrite: bool, budget: int = BUDGET
+) -> Reproduction:
+    files = folder / "table-3.md", folder / "figure-5-curves.png", folder / "figure-6-filters.png"
+    check_files((*files, folder / "mnist-test.h5"), overwrite, data)
     digits = load_images("mnist:test" if data is None else data)
     calibrating, held, unseen = hold_out(digits, seed)
     log = record(NETWORK, digits, folder / "mnist-test.h5").log
     comparison = compare(log, scores=PAPER_SCORES, seed=seed, budget=budget)
     table = tuple(_row(name, result) for name, result in comparison.scores.items())
 
-    files = folder / "table-3.md", folder / "figure-5-curves.png", folder / "figure-6-filters.png"
     write_tables([as_table(table)], files[0])
     results = comparison.scores.items()
     test = {name: [fold.held_out for fold in result.folds] for name, result in results}

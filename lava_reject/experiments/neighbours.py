@@ -15,10 +15,12 @@ import numpy as np
 from lava_reject.api.comparison import compare
 from lava_reject.api.recording import record
 from lava_reject.api.training import train
+from lava_reject.arguments.results import Result
 from lava_reject.data import Data, Dataset, load_images
 from lava_reject.errors import InputError
+from lava_reject.evaluation.tables import Table, write_tables
+from lava_reject.experiments.demonstration import check_files
 from lava_reject.logs import ProbeLog
-from lava_reject.report.tables import Table, write_tables
 from lava_reject.scores import Evidence, Settings
 from lava_reject.scores.neighbours.reference import HOMOGENEOUS, with_reference
 from lava_reject.storage.files import reading
@@ -36,8 +38,8 @@ _TALK = {
 }
 
 
-@dataclass(frozen=True)
-class NeighbourExperiment:
+@dataclass(frozen=True, repr=False)
+class NeighbourExperiment(Result):
     """`missing` are the data sets that the folder lacked."""
 
     tables: tuple[Table, ...]
@@ -46,7 +48,12 @@ class NeighbourExperiment:
 
 
 def perform(
-    data: Data | None, folder: Path, seed: int, epochs: int | None = None, device: str = "auto"
+    data: Data | None,
+    folder: Path,
+    seed: int,
+    overwrite: bool,
+    epochs: int | None = None,
+    device: str = "auto",
 ) -> NeighbourExperiment:
     """`data` holds any of `mnist/` (four idx files), `yaleb/*.mat`, and `cifar10/` (images)."""
     readers = {"mnist": _both_splits, "yaleb": _yale, "cifar10": _cifar}
@@ -58,6 +65,8 @@ def perform(
             "This experiment needs --data: a folder with any of mnist/ (the four idx files), "
             "yaleb/ (YaleB_32x32.mat) and cifar10/ (train/ and test/, a folder for each class)."
         )
+    logs = (folder / f"{name}-{split}.h5" for name in present for split in ("train", "test"))
+    check_files((folder / "tables.md", *logs), overwrite, data)
     rows, matched, missing = [], [], []
     for (name, read), title in zip(readers.items(), _TALK, strict=True):
         if name not in present:
@@ -66,7 +75,12 @@ def perform(
         training, test = read(Path(str(data), name), seed)
         network: Any = "dcsnn-mnist"
         if name != "mnist":
-            options: Any = {"epochs": epochs, "device": device, "seed": seed}
+            options: Any = {
+                "epochs": epochs,
+                "device": device,
+                "seed": seed,
+                "overwrite": overwrite,
+            }
             network = train(f"vgg7-{name}", training, folder / f"{name}-network", **options).network
         reference, log = (
             ProbeLog.open(record(network, part, folder / f"{name}-{split}.h5").log)
@@ -92,7 +106,6 @@ def _homogeneity(title: str, log: ProbeLog, reference: ProbeLog, seed: int) -> I
             options: Any = {"dimensions": _DIMENSIONS, "homogeneity": max(WIDTHS)}
             settings = Settings(seed, features=features, metric=metric, **options)
             evidence = with_reference(Evidence(log), reference, settings)
-            assert evidence.reference is not None
             run, right = evidence[evidence.reference()][:, HOMOGENEOUS], ~evidence.wrong
             answered = [run >= width for width in WIDTHS]
             pairs = [(100 * right[a].sum() / max(a.sum(), 1), 100 * a.mean()) for a in answered]

@@ -127,7 +127,7 @@ def findings(network: Network, target: Target, inputs: Array | None = None) -> l
             "v = 128 where the CPU reports 0. Use --readout spikes or --readout integrator."
         )
         of_chip.append(Finding(True, message))
-    return found + [replace(one, failure=one.failure and target.runs == "chip") for one in of_chip]
+    return found + [replace(one, failure=one.failure and target.on_chip) for one in of_chip]
 
 
 def _size(network: Network, limits: Limits) -> Iterator[Finding]:

@@ -78,15 +78,24 @@ class Target(Section):
     host: Host = Host()
 
     @property
+    def on_chip(self) -> bool:
+        return self.runs == "chip"
+
+    @property
+    def stock(self) -> bool:
+        """Whether a network is expanded to Lava's stock processes, on a CPU or a chip."""
+        return self.runs in ("stock", "chip")
+
+    @property
     def start_up(self) -> float:
         """The seconds to allow before the first step, beyond those of a simulation."""
-        return self.host.wait if self.runs == "chip" else 0.0
+        return self.host.wait if self.on_chip else 0.0
 
     @model_validator(mode="after")
     def _complete(self) -> "Target":
-        if self.runs == "chip" and not (self.limits and self.limits.chips):
+        if self.on_chip and not (self.limits and self.limits.chips):
             raise ValueError('a board needs limits, with its chips; try extends = "oheo-gulch"')
-        if self.runs != "chip" and self.host != Host():
+        if not self.on_chip and self.host != Host():
             raise ValueError("only a board has a host")
         return self
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from lava_reject.network import Network
-from lava_reject.policy import Policy
+from lava_reject.policy.rule import Rule
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Needs:
     every_step: bool = True
 
     @classmethod
-    def of(cls, network: Network, policy: Policy | None, every_step: bool = False) -> "Needs":
+    def of(cls, network: Network, policy: Rule | None, every_step: bool = False) -> "Needs":
         """A log needs everything. Intel's reader for an image cannot skip steps."""
         if policy is None:
             return cls()

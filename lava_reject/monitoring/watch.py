@@ -1,10 +1,11 @@
-"""The drift watch: signs of strangeness that need no labels, and what they were in calibration."""
+"""The drift watch: nonconformity scores, or signs, which need no labels."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lava_reject.arguments.arrays import Array
+from lava_reject.errors import InputError
 from lava_reject.monitoring.martingale import Martingale
 from lava_reject.scores.neighbours.reference import Reference
 from lava_reject.storage.schemas import stored
@@ -12,13 +13,12 @@ from lava_reject.storage.schemas import stored
 CONFIDENCE = ("confidence",)
 NEIGHBOURS = (*CONFIDENCE, "neighbour distance", "class uniformity", "distance with confidence")
 EARLY = ("confidence", "decision time")
-_MOST_POOLED = 20_000
 _PRIOR_ROWS = 20  # A class's own mean counts for half once it has this many rows.
 
 
 @dataclass(frozen=True)
 class Drift:
-    """`at` is the sample that raised the alarm, and `sign` what it was raised on."""
+    """Whether the drift watch has raised an `alarm`: `at` which sample, and on which `sign`."""
 
     alarm: bool = False
     at: int | None = None
@@ -65,40 +65,42 @@ class Watch:
             self, centre=centre, spread=np.where(spread > 1e-9 * np.abs(centre), spread, 1.0)
         )
 
-    def pooling(self, signs: Array) -> "Watch":
-        rows = np.random.default_rng(self.seed).permutation(len(signs))[:_MOST_POOLED]
-        return replace(self, pool=signs[np.sort(rows)].clip(-1e38, 1e38).astype(np.float32))
-
 
 class Monitor:
-    """A watch over one stream. `history`, if kept, has the evidence after each batch's samples.
+    """A drift watch over one stream. A `Decider` has one of its own.
 
-    `watched` marks the stream's samples that count. The bound on false alarms needs independent
-    ones that are new to the policy: its own rows would find themselves among the neighbours.
+    Its bound on false alarms needs independent samples in random order.
+
+    Args:
+        watch: A policy's `watch`.
+
+    Example:
+        monitor = lr.Monitor(policy.watch)
+        decisions, signs = policy.assess(traces)
+        monitor.observe(signs)
+        print(monitor.drift)
     """
 
-    def __init__(
-        self, watch: Watch, first_row: int = 0, keep: bool = False, watched: Array | None = None
-    ) -> None:
-        self._watch, self._first_row, self._watched = watch, first_row, watched
-        self._test: Martingale | None = None
-        self._passed = 0
-        self.history: list[Array] | None = [] if keep else None
+    def __init__(self, watch: Watch) -> None:
+        self._watch, self._observed = watch, 0
+        self._tests: dict[int, Martingale] = {}  # By the number of signs, which features decide.
         self.drift = Drift()  # An alarm stays raised.
 
-    def observe(self, signs: Array) -> None:
-        watch, start = self._watch, self._passed
-        if self._test is None:
-            pool = signs[:0] if watch.pool is None else watch.pool[:, : signs.shape[1]]
-            self._test = Martingale(pool, watch.false_alarms, watch.seed)
-        self._passed += len(signs)
-        counts = np.ones(len(signs), np.bool_)
-        if self._watched is not None:
-            counts = self._watched[start : self._passed]
-        before, evidence = self._test.seen, self._test.observe(signs[counts])
-        if not self.drift.alarm and (alarm := self._test.alarm) is not None:
-            at = self._first_row + start + int(np.flatnonzero(counts)[alarm.at - before])
-            self.drift = Drift(True, at, watch.names[alarm.sign])
-        if self.history is not None:
-            latest = self.history[-1][-1:] if self.history else np.zeros((1, signs.shape[1]))
-            self.history.append(np.r_[latest, evidence][counts.cumsum()].astype(np.float32))
+    def observe(self, signs: Array, samples: Array | None = None) -> Array:
+        """Take in `signs` shaped (samples, signs), and return the evidence, with an alarm at 1.
+
+        `samples` are the numbers by which an alarm names them; by default, they count from 0.
+        """
+        watch, width = self._watch, signs.shape[1]
+        if width not in self._tests:
+            if self._tests:
+                raise InputError("The drift watch needs features for all samples, or for none.")
+            pool = signs[:0] if watch.pool is None else watch.pool[:, :width]
+            self._tests[width] = Martingale(pool, watch.false_alarms, watch.seed)
+        evidence = self._tests[width].observe(signs)
+        if not self.drift.alarm and (crossed := (evidence >= 1).any(axis=1)).any():
+            row = int(crossed.argmax())
+            at = self._observed + row if samples is None else int(samples[row])
+            self.drift = Drift(True, at, watch.names[evidence[row].argmax()])
+        self._observed += len(signs)
+        return evidence

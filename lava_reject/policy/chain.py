@@ -45,7 +45,7 @@ def weighed(first: Predictions, second: Predictions) -> Array:
 
 
 @stored("Chain")
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Chain:
     """The second stage answers where the log-odds of its label reach `threshold`.
 
@@ -60,11 +60,14 @@ class Chain:
     certificate: Certificate | None = None
     seen: tuple[Identity, ...] = ()
 
+    def __repr__(self) -> str:
+        return f"Chain({first_of(self)}, then {self.second.name if self.second else 'a function'})"
+
     def confidence(self, first: Predictions, second: Predictions) -> Array:
         return log_odds(weighed(first, second), self.weights)
 
     def settle(self, first: Decisions, second: Predictions) -> Decisions:
-        """The chain's decisions, given `second` opinions on the samples that `first` rejects."""
+        """The chain's decisions, given `second` predictions on the samples that `first` rejects."""
         passed = np.flatnonzero(~first.accepted)
         confidence = self.confidence(Predictions.of(first).take(passed), second)
         reason = np.where(confidence >= self.threshold, Reason.CONFIDENT, Reason.UNSURE)
@@ -92,8 +95,10 @@ class Chain:
 
 
 def first_of(policy: Policy | Chain) -> Policy:
-    """A chain's first stage, which has seen what the chain has."""
-    return replace(policy.first, seen=policy.seen) if isinstance(policy, Chain) else policy
+    """A chain's first stage, with what the chain as a whole has seen and promises."""
+    if isinstance(policy, Policy):
+        return policy
+    return replace(policy.first, seen=policy.seen, certificate=policy.certificate)
 
 
 def load_policy(source: Policy | Chain | PathLike) -> Policy | Chain:

@@ -1,7 +1,7 @@
 """What a policy says about samples."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
@@ -17,6 +17,7 @@ class Reason(IntEnum):
     UNSURE = 3
     UNSURE_EARLY = 4
     SILENT = 5
+    AFTER_ALARM = 6
 
     def __str__(self) -> str:
         return self.name.lower().replace("_", "-")
@@ -24,7 +25,15 @@ class Reason(IntEnum):
 
 @dataclass(frozen=True)
 class Decision:
-    """`label` is the network's leading class at `step`, which counts from 0, accepted or not."""
+    """What a policy says about one sample.
+
+    Attributes:
+        label: The network's leading class at `step`, accepted or not.
+        accepted: Whether that is an answer.
+        confidence: The score; for an early decision, the log-odds that the label is right.
+        step: When it was decided, from 0.
+        reason: Why it was answered or rejected.
+    """
 
     label: int
     accepted: bool
@@ -33,9 +42,15 @@ class Decision:
     reason: Reason
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Decisions:
-    """The decisions on a batch, as arrays. Indexing and iterating give each `Decision`."""
+    """The decisions on a batch: each field of a `Decision`, as an array shaped (samples,).
+
+    Indexing and iterating give each `Decision`.
+
+    Example:
+        answers = decisions.label[decisions.accepted]
+    """
 
     label: Array
     confidence: Array
@@ -64,8 +79,16 @@ class Decisions:
             map(np.array_equal, self.columns(), other.columns())
         )
 
+    def __repr__(self) -> str:
+        return f"Decisions({len(self):,} samples, {self.accepted.sum():,} answered)"
+
+    def withheld(self, rows: Array) -> "Decisions":
+        """With the answers among a mask of `rows` rejected, because an alarm came before them."""
+        reason = np.where(rows & self.accepted, np.int8(Reason.AFTER_ALARM), self.reason)
+        return Decisions(self.label, self.confidence, self.step, reason)
+
     def columns(self) -> list[Array]:
-        return [getattr(self, field.name) for field in fields(self)]
+        return [self.label, self.confidence, self.step, self.reason]
 
     @classmethod
     def empty(cls, samples: int) -> "Decisions":

@@ -1,25 +1,19 @@
-"""A fitted score with its thresholds and its certificate. Live and offline decisions start here."""
+"""A fitted score with its thresholds and its certificate, in one file."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lava_reject.arguments.arrays import Array
-from lava_reject.errors import InputError
-from lava_reject.logs import Traces, TraceSpec
+from lava_reject.logs import ProbeLog, Traces
 from lava_reject.logs.identity import Identity
-from lava_reject.monitoring.watch import Monitor, Watch
-from lava_reject.policy.decision import Decisions, Reason
-from lava_reject.policy.early import EarlyExit
-from lava_reject.policy.signs import signs_of
-from lava_reject.risk.certificate import Certificate
-from lava_reject.scores import (
-    Evidence,
-    Score,
-    registry,  # noqa: F401 (it gives every score its schema)
-)
-from lava_reject.scores.evidence import predicted
+from lava_reject.policy.decider import Decider
+from lava_reject.policy.decision import Decisions
+from lava_reject.policy.lanes import as_array
+from lava_reject.policy.rule import Rule
+from lava_reject.scores import registry  # noqa: F401 (it gives every score its schema)
 from lava_reject.storage import archive
 from lava_reject.storage.files import PathLike
 from lava_reject.storage.schemas import stored
@@ -28,135 +22,77 @@ _LARGEST_TRACE = 2**28
 
 
 @stored("Policy")
-@dataclass(frozen=True, eq=False)
-class Policy:
-    """At the last step, answers where the score reaches `threshold` and the sample is not silent.
+@dataclass(frozen=True, eq=False, repr=False)
+class Policy(Rule):
+    """When to answer, wait or reject. `calibrate` makes one, and `Policy.load` reads one.
 
-    `seen` identifies the rows that fitted, calibrated or serve as reference for it.
-    `operations` is the mean count of synaptic operations in each step, where the log had them.
+    Attributes:
+        name, score, threshold: At the last step, it answers where the score reaches the threshold.
+        spec: The traces that it is for: their steps, classes, features and class names.
+        early: The models that decide before the last step, if it exits early.
+        certificate: Its bound on the risk, if it has one.
+        watch: What the drift watch compares a stream with.
+        seen: Hashes of the rows that fitted it, calibrated it or are its reference.
+        operations: The mean synaptic operations in each step, where the log counted them.
+        held_out: Whether the user said that the network did not train on a training split.
+
+    Example:
+        policy = lr.Policy.load("mnist.policy")
+        decisions = policy.decide(potentials)  # Shaped (samples, steps, classes).
     """
 
-    name: str
-    score: Score
-    threshold: float
-    spec: TraceSpec
-    early: EarlyExit | None = None
-    certificate: Certificate | None = None
     seen: tuple[Identity, ...] = ()
     operations: Array | None = None
-    watch: Watch = Watch()  # noqa: RUF009 (it is frozen)
     held_out: bool = False
 
-    @property
-    def uses_features(self) -> bool:
-        """Whether it cannot decide without them."""
-        return self.score.uses_features
+    def __repr__(self) -> str:
+        spec, proof = self.spec, self.certificate
+        promise = "no certificate"
+        if proof is not None:
+            promise = (
+                f"risk at most {100 * proof.risk:g}% at {100 * proof.confidence:g}% confidence"
+            )
+        timing = "early exit within " * (self.early is not None) + f"{spec.steps} steps"
+        return f"Policy({self.name}, {promise}, {timing}, {spec.classes} classes)"
 
-    @property
-    def reads_features(self) -> bool:
-        """Whether a run should supply them: also for the drift watch, or to compare copies."""
-        return self.uses_features or self.score.uses_copies or self.watch.reference is not None
+    def decider(
+        self, lanes: int = 1, *, watch: bool = True, reject_after_alarm: bool = False
+    ) -> Decider:
+        """A `Decider`, which takes a network's steps as they come.
 
-    @property
-    def copies(self) -> int:
-        """How many shifted copies must follow each sample."""
-        return self.spec.copies * self.score.uses_copies
-
-    @property
-    def reads_last_step_only(self) -> bool:
-        return self.early is None and self.score.last_step_only
-
-    def check(self, spec: TraceSpec) -> None:
-        """Refuse another network's traces, and traces that lack what the score reads."""
-        reason = self.spec.mismatch(spec)
-        if not reason and self.uses_features and not spec.features:
-            reason = "they have no features, which its score uses"
-        if not reason and self.score.uses_copies and self.spec.copies != spec.copies:
-            reason = "they have no shifted copies, which its score uses; record them with --shift"
-        shifts = self.spec.shift, spec.shift
-        if not reason and self.score.uses_copies and all(shifts) and shifts[0] != shifts[1]:
-            reason = f"their copies are shifted by {spec.shift}, not {self.spec.shift}"
-        ranked = self.score.uses_ranks or (self.early is not None and self.early.ranked)
-        if not reason and ranked and spec.ranks != self.spec.ranks:
-            reason = f"they rank {spec.ranks} neurons a step, and its score needs {self.spec.ranks}"
-        if reason:
-            raise InputError(f"The policy was not made for these traces: {reason}.")
-
-    def can_decide_at(self, step: int) -> bool:
-        return step == self.spec.steps - 1 or bool(self.early and self.early.looks[step])
-
-    def decide_at(self, traces: Traces, step: int) -> tuple[Array, Decisions]:
-        """Which samples need not wait beyond `step`, and their decisions. No later step is read."""
-        if step == self.spec.steps - 1:
-            return np.ones(len(traces), np.bool_), self.conclude(self._evidence(traces))
-        if self.early is None:
-            return np.zeros(len(traces), np.bool_), Decisions.empty(0)
-        confidence, hope = self.early.outlook(self._at_our_rest(traces), step)
-        reason, (answer_at, reject_under) = np.zeros(len(traces), np.int8), self.early.bars
-        reason[hope < reject_under[step]] = Reason.UNSURE_EARLY.value
-        reason[confidence >= answer_at[step]] = Reason.CONFIDENT_EARLY.value
-        decided = reason != 0
-        label = traces.leading(step)[decided]
-        return decided, Decisions(
-            label, confidence[decided], np.full(len(label), step), reason[decided]
-        )
-
-    def conclude(self, evidence: Evidence) -> Decisions:
-        """The decisions at the last step."""
-        confidence = self.score.confidence(evidence)
-        reason = np.where(confidence >= self.threshold, Reason.CONFIDENT, Reason.UNSURE).astype(
-            np.int8
-        )
-        reason[self.score.silent(evidence)] = Reason.SILENT.value
-        step = np.full(len(reason), self.spec.steps - 1)
-        return Decisions(evidence[predicted], confidence, step, reason)
-
-    def assess(
-        self, traces: Traces, advance: Callable[[Array, int], None] | None = None
-    ) -> tuple[Decisions, Array]:
-        """Like `decide`, with the signs for a `Monitor`. Neighbours are sought once for both."""
-        if self.early is not None:
-            decisions = self.decide(traces, advance)
-            return decisions, signs_of(self.watch, decisions, None)
-        self.check(traces.spec)
-        evidence = self._evidence(traces)
-        decisions = self.conclude(evidence)
-        return decisions, signs_of(
-            self.watch, decisions, None if traces.features is None else evidence
-        )
-
-    def _evidence(self, traces: Traces) -> Evidence:
-        return Evidence(self._at_our_rest(traces))
-
-    def _at_our_rest(self, traces: Traces) -> Traces:
-        if traces.spec.resting is self.spec.resting:
-            return traces
-        return replace(traces, spec=replace(traces.spec, resting=self.spec.resting))
+        Args:
+            lanes: How many samples `step_batch` may have in flight.
+            watch: Whether to run the drift watch.
+            reject_after_alarm: Whether to reject every sample after an alarm or a refutation.
+        """
+        return Decider(self, lanes, watch, reject_after_alarm)
 
     def decide(
-        self, traces: Traces, advance: Callable[[Array, int], None] | None = None
+        self,
+        traces: Traces | ProbeLog | ArrayLike | None = None,
+        spikes: ArrayLike | None = None,
+        features: ArrayLike | None = None,
+        *,
+        axes: str | Sequence[str] | None = None,
     ) -> Decisions:
-        """Decide on a batch, step by step.
+        """Decide on whole traces, as a `Decider` would step by step. It watches nothing.
 
-        `advance(rows, step)` is called first, for a simulator to fill that step of those rows.
+        Args:
+            traces: Potentials shaped (samples, steps, classes), as an array or a tensor; or
+                `Traces`, or a log.
+            spikes: Each step's output spikes, in the same shape, if the policy's log had them.
+            features: Shaped (samples, features), if the score uses them.
+            axes: Another order for potentials and spikes, such as `"steps,samples,classes"`.
         """
-        self.check(traces.spec)
-        decisions, waiting = Decisions.empty(len(traces)), np.arange(len(traces))
-        last = self.spec.steps - 1
-        for step in range(last + 1):
-            if not len(waiting):
-                break
-            if advance is not None:
-                advance(waiting, step)
-            if step == last:
-                decisions.put(waiting, self.decide_at(traces[waiting], step)[1])
-            elif self.can_decide_at(step):
-                # Copying out the waiting rows would cost more than it saves.
-                decided, made = self.decide_at(traces, step)
-                now = decided[waiting]
-                decisions.put(waiting[now], made.take(decided.cumsum()[waiting[now]] - 1))
-                waiting = waiting[~now]
-        return decisions
+        if not isinstance(traces, Traces | ProbeLog):
+            potentials, spikes, features = map(as_array, (traces, spikes, features))
+            traces = ProbeLog.from_arrays(potentials, None, features, spikes=spikes, axes=axes)
+        chunks = [traces] if isinstance(traces, Traces) else traces.chunks()
+        return Decisions.join([Decider(self, watch=False).assess(chunk)[0] for chunk in chunks])
+
+    def assess(self, traces: Traces) -> tuple[Decisions, Array]:
+        """Like `decide`, with the signs that a `Monitor` observes, shaped (samples, signs)."""
+        return Decider(self).assess(traces)
 
     def save(self, path: PathLike) -> None:
         """Write the policy to one file, atomically."""
@@ -164,7 +100,7 @@ class Policy:
 
     @classmethod
     def load(cls, source: "Policy | PathLike") -> "Policy":
-        """Read what `save` wrote."""
+        """Read the file that `save` or `calibrate` wrote. It runs no code that the file names."""
         if isinstance(source, Policy):
             return source
         return archive.load(source, {"policy": Policy}, Policy.try_out)
@@ -175,8 +111,10 @@ class Policy:
         size = spec.steps * (spec.classes + spec.ranks) + spec.features + spec.copies
         if min(spec.steps, spec.classes - 1) < 1 or size > _LARGEST_TRACE or np.isnan(threshold):
             raise ValueError("its traces or its threshold make no sense")
-        if (self.score.uses_ranks or (self.early and self.early.ranked)) and not spec.pooled:
-            raise ValueError("it reads ranks that its traces lack")
+        if (self.uses_ranks and not spec.pooled) or (self.reads_features and not spec.features):
+            raise ValueError("it reads ranks or features that its traces lack")
+        if self.operations is not None and self.operations.shape != (spec.steps,):
+            raise ValueError("its operations are not one for each step")
         ramp = np.ones((1, spec.steps, 1), np.int32) * np.arange(spec.classes, dtype=np.int32)
         traces = Traces(
             spec,
@@ -186,12 +124,7 @@ class Policy:
             spike_counts=ramp if spec.spiking else None,
             copies=np.zeros((1, spec.copies, 3), np.float32),
         )
-        for step in range(spec.steps - 1)[-1:]:
+        for step in range(spec.steps)[-2:]:
             self.can_decide_at(step)
             self.decide_at(traces, step)
-        self.decide_at(traces, spec.steps - 1)
-        Monitor(self.watch).observe(self.assess(traces)[1])
-        for identity in self.seen:
-            identity.among(identity[np.arange(0)])
-        if self.operations is not None and self.operations.shape != (spec.steps,):
-            raise ValueError("its operations are not one for each step")
+        self.decider().review(*self.assess(traces))

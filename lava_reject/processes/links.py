@@ -125,4 +125,4 @@ class ChipLink(Link):
 
 
 def link_to(target: Target) -> Link:
-    return ChipLink(target) if target.runs == "chip" else Link()
+    return ChipLink(target) if target.on_chip else Link()

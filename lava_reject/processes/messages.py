@@ -4,9 +4,10 @@ import numpy as np
 
 from lava_reject.arguments.arrays import Array
 from lava_reject.errors import InputError
-from lava_reject.logs import Traces, TraceSpec
+from lava_reject.logs import TraceSpec
 from lava_reject.monitoring.watch import Drift
-from lava_reject.policy import Decisions, Policy
+from lava_reject.policy import Decisions
+from lava_reject.policy.rule import Rule
 
 # A probe's message: this header, each class's potential, the top-ranked neurons, and for a
 # spiking readout each class's spikes so far.
@@ -45,45 +46,14 @@ def read_decisions(messages: Array) -> Decisions:
     )
 
 
-def drift_message(drift: Drift, policy: Policy) -> Array:
+def drift_message(drift: Drift, policy: Rule) -> Array:
     """1, the sample and the number of the sign after an alarm; zeros until then."""
     if drift.sign is None:
         return np.zeros(len(DRIFT_FIELDS))
     return np.array([1, drift.at, policy.watch.names.index(drift.sign)], float)
 
 
-def read_drift(message: Array, policy: Policy) -> Drift:
-    """The reverse."""
+def read_drift(message: Array, policy: Rule) -> Drift:
+    """The state of the drift watch, from one message of a rejector's `drift_out`, shaped (3,)."""
     alarm, at, sign = map(int, message)
     return Drift(True, at, policy.watch.names[sign]) if alarm else Drift()
-
-
-class TraceBuffer:
-    """Puts a probe's messages together into the trace of the current sample."""
-
-    def __init__(self, spec: TraceSpec) -> None:
-        self._spec = spec
-        self._potentials = np.zeros((1, spec.steps, spec.classes))
-        self._top = np.zeros((1, spec.steps, spec.ranks), np.int32)
-        self._counts = np.zeros((1, spec.steps, spec.classes * spec.spiking), np.int32)
-        arrays = (self._potentials[0], self._top[0], self._counts[0])
-        self._parts = [
-            part for part in zip(arrays, message_parts(spec), strict=True) if part[0].size
-        ]
-
-    def add(self, message: Array) -> int:
-        """Keep an active message, and return its step."""
-        step = int(message[STEP])
-        for array, part in self._parts:
-            array[step] = message[part]
-        return step
-
-    def traces(self, features: Array | None = None) -> Traces:
-        """A view of the buffer. Steps that have not come yet hold stale values."""
-        return Traces(
-            self._spec,
-            self._potentials,
-            self._top if self._spec.pooled else None,
-            None if features is None else features[None],
-            spike_counts=self._counts if self._spec.spiking else None,
-        )

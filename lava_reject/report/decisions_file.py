@@ -2,12 +2,13 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from lava_reject.arguments.arrays import Array
-from lava_reject.policy import Decisions, Reason
+from lava_reject.evaluation.stream import Settled
+from lava_reject.policy import Reason
 from lava_reject.storage.files import PathLike
 from lava_reject.storage.writing import keeping_finished
 
@@ -15,33 +16,39 @@ COLUMNS = ("sample", "label", "accepted", "confidence", "step", "reason")
 _REASONS = {reason.value: str(reason) for reason in Reason}
 
 
+class Names(NamedTuple):
+    """Of the classes, and of each sample's file, where those are known."""
+
+    classes: Sequence[str] | None
+    files: Array | None
+
+
 @contextmanager
 def write_decisions(
-    path: PathLike | None, first_row: int, named: Any = None, staged: bool = False
-) -> Iterator[Callable[..., None]]:
+    path: PathLike | None, first_row: int, names: Names | None, staged: bool
+) -> Iterator[Callable[[Settled], None]]:
     """Yield a function that appends a batch. Without a path, it does nothing.
 
-    `named` is a log or data set whose class and file names to add. If `staged`, each batch is
-    given with which of its samples a chain passed on.
+    A chain's file is `staged`.
     """
     if path is None:
-        yield lambda *batch: None
+        yield lambda batch: None
         return
     written = 0
 
-    def append(batch: Decisions, passed: Array | None = None) -> None:
+    def append(settled: Settled) -> None:
         nonlocal written
-        samples = range(first_row + written, first_row + written + len(batch))
+        batch, rows = settled.decisions, range(written, written + len(settled.decisions))
         numbers = (batch.label, batch.accepted.astype(int), batch.confidence, batch.step)
-        reasons = map(_REASONS.get, batch.reason.tolist())
-        columns: list[Any] = [samples, *(column.tolist() for column in numbers), reasons]
-        if passed is not None:
-            columns.append((1 + passed).tolist())
-        if named is not None:
-            classes, files = dict(enumerate(named.class_names or ())), named.file_names
+        columns: list[Any] = [(first_row + row for row in rows), *(one.tolist() for one in numbers)]
+        columns.append(map(_REASONS.get, batch.reason.tolist()))
+        if staged:
+            columns.append((1 + settled.passed).tolist())
+        if names is not None:
+            classes, files = dict(enumerate(names.classes or ())), names.files
             columns.append(_as_text(classes.get(label, "")) for label in batch.label.tolist())
-            columns.append(_as_text("" if files is None else files[n - first_row]) for n in samples)
-        table.writerows(zip(*columns, strict=True))
+            columns.append(_as_text("" if files is None else files[row]) for row in rows)
+        table.writerows(zip(*columns, settled.alarms.tolist(), strict=True))
         written += len(batch)
 
     with (
@@ -49,7 +56,7 @@ def write_decisions(
         scratch.open("w", encoding="utf-8", newline="") as file,
     ):
         table = csv.writer(file, lineterminator="\n")
-        table.writerow(COLUMNS + ("stage",) * staged + ("class", "file") * (named is not None))
+        table.writerow([*COLUMNS, *("stage",) * staged, *("class", "file") * bool(names), "alarm"])
         yield append
 
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from lava_reject.arguments.arrays import Array
-from lava_reject.report.tables import Table
+from lava_reject.evaluation.tables import Table
 from lava_reject.storage.files import PathLike
 from lava_reject.storage.writing import atomic
 

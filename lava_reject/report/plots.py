@@ -1,6 +1,7 @@
 """Risk-coverage curves and filter heat maps. They need no display, and leave pyplot alone."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,10 @@ def heat_maps(filters: Mapping[str, Array], ranks: bool) -> Figure:
 
 
 def save(figure: Figure, path: PathLike) -> None:
-    """Atomically, in the format that the ending names."""
+    """Atomically, in the format that the ending names. Its mark lets a later command replace it."""
+    kind, maker = Path(path).suffix[1:].lower() or "png", "made by lava_reject"
+    mark: Any = {"metadata": {"Creator": maker}}
+    if kind in ("jpg", "jpeg"):
+        mark = {"pil_kwargs": {"comment": maker}}
     with atomic(path) as scratch:
-        figure.savefig(scratch, dpi=130, format=scratch.suffix[1:] or "png")
+        figure.savefig(scratch, dpi=130, format=kind, **mark)

@@ -1,28 +1,24 @@
 """The HTML report on a comparison, an evaluation, or both."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lava_reject.data import Data
+from lava_reject.evaluation.cross_validation import Comparison
 from lava_reject.evaluation.inputs import inputs_of
+from lava_reject.evaluation.results import DriftReport, Evaluation
+from lava_reject.evaluation.tables import Table, share
+from lava_reject.evaluation.verdict import UNPAIRED, verdict
 from lava_reject.logs import ProbeLog
 from lava_reject.policy import Policy
 from lava_reject.policy.chain import Chain, first_of
 from lava_reject.report import sections
 from lava_reject.report.page import Page, Section
-from lava_reject.report.tables import Table, share
 from lava_reject.risk.outcome import by_class
 from lava_reject.scores import Evidence, Settings
 from lava_reject.scores.registry import score_class
 from lava_reject.storage.files import PathLike
-
-if TYPE_CHECKING:
-    from lava_reject.api.comparison import Comparison
-    from lava_reject.api.evaluation import Evaluation
 
 _BASELINES = ("margin", "softmax")
 
@@ -71,34 +67,42 @@ def report_evaluation(
     result: Evaluation,
     data: Data | None = None,
     comparison: Comparison | None = None,
+    labelled: bool = True,
 ) -> None:
-    """With a `comparison`, its scores are shown too."""
+    """With a `comparison`, its scores are shown too. `labelled` trusts the log's labels."""
+    labelled = labelled and log.labels is not None
     first, drift, proof = first_of(policy), result.drift, policy.certificate
     answer = f"The policy answers {result.coverage:.1%} of {result.samples:,} samples"
     facts = [(share(result.coverage), "answered")]
     details = ["It comes with no promise on risk."]
+    if result.risk is not None and result.overall_risk is not None:
+        answer += f", and {max(result.risk, result.overall_risk):.2%} of its answers are wrong"
     if result.risk is None:
         details.append(
             "The risk is not measured here: that takes labelled samples that are new to it."
         )
     else:
-        answer += f", and {result.risk:.2%} of its answers are wrong"
         facts.append((share(result.risk), f"wrong, on {result.held_out:,} new samples"))
+    if result.overall_risk is not None and result.overall_risk != result.risk:
+        facts.append((share(result.overall_risk), "wrong, of all labelled answers"))
+    findings, warning = verdict(result), None
+    if findings and result.certificate_status != "consistent":
+        warning, findings = findings[0], findings[1:]
+    details += findings
     if proof is not None:
         details[0] = (
             f"With {100 * proof.confidence:g}% confidence, at most {100 * proof.risk:g}% of its "
             "answers are wrong on data like that of its calibration."
         )
-        facts.append(
-            (f"{100 * proof.risk:g}%" if result.certificate_applies else "Void", "certified risk")
-        )
+        facts.append((f"{100 * proof.risk:g}%", f"certified risk: {result.certificate_status}"))
     facts.append((f"{result.mean_steps:.1f}", f"steps a sample; the network has {result.steps:,}"))
     if result.chain is not None:
         facts.append((share(result.chain.passed_on), "passed to the fallback"))
+        details += [UNPAIRED] * (not result.chain.pairing_checked)
     parts: list[Section | None] = []
     judged = result.fresh if result.held_out else np.ones(len(log), np.bool_)
     scores = {first.name: first.score}
-    if log.labels is not None:
+    if labelled:
         evidence = Evidence(log).take(np.flatnonzero(judged))
         others = {
             n: score_class(n, log.spec).fit(evidence, Settings())
@@ -131,18 +135,9 @@ def report_evaluation(
         ),
         sections.times(result.decisions, result.steps) if result.chain is None else None,
     ]
-    warning = None
-    if drift is not None and result.drift_evidence is not None and result.watched_samples:
-        watch = first.watch
-        parts.append(
-            sections.drift(
-                drift, result.drift_evidence, watch.names, log.first_row, watch.false_alarms
-            )
-        )
-        if drift.alarm:
-            void = " The certificate no longer applies." * (proof is not None)
-            warning = f"The data has drifted: an alarm came at sample {drift.at:,}.{void}"
-    if log.labels is not None:
+    if drift is not None and result.watched_samples:
+        parts.append(sections.drift(DriftReport.of(result, first.watch), result.drift_evidence))
+    if labelled:
         inputs = None if data is None else inputs_of(data, log)
         parts.append(sections.mistakes(log, result.decisions, judged, inputs))
     _write(path, log, answer + ".", details, facts, parts, warning)

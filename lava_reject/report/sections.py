@@ -7,13 +7,14 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from lava_reject.arguments.arrays import Array
+from lava_reject.data.pictures import picture
+from lava_reject.evaluation.results import DriftReport
+from lava_reject.evaluation.tables import Table, share
+from lava_reject.evaluation.verdict import drift_verdict
 from lava_reject.logs import ProbeLog
-from lava_reject.monitoring.watch import Drift
 from lava_reject.policy import Decisions
 from lava_reject.report.page import Picture, Section
-from lava_reject.report.pictures import picture
 from lava_reject.report.plots import Curves, draw_curves, heat_maps, panels
-from lava_reject.report.tables import Table, share
 from lava_reject.risk.outcome import ClassOutcome
 
 _MISTAKES, _CLASSES, _POINTS = 12, 100, 600
@@ -66,7 +67,12 @@ def classes(log: ProbeLog, outcomes: Sequence[ClassOutcome], text: str) -> Secti
         outcomes = sorted(outcomes, key=lambda one: -(one.risk or 0))[:_CLASSES]
         text += f" These are the {_CLASSES} with the highest risk."
     rows = [
-        (log.class_name(one.label), f"{one.samples:,}", share(one.coverage), share(one.risk))
+        (
+            log.class_name(one.label) if one.label >= 0 else "unknown",
+            f"{one.samples:,}",
+            share(one.coverage),
+            share(one.risk),
+        )
         for one in outcomes
     ]
     table = Table("Results for each class", ("True class", "Samples", "Answered", "Wrong"), rows)
@@ -97,23 +103,16 @@ def times(decisions: Decisions, steps: int) -> Section:
     )
 
 
-def drift(
-    state: Drift, evidence: Array, names: Sequence[str], first_row: int, bound: float
-) -> Section:
+def drift(found: DriftReport, evidence: Array) -> Section:
     figure, (axes,) = panels(1, 5.2, 3.5)
     starts = np.arange(0, len(evidence), -(-len(evidence) // _POINTS))
-    for name, peaks in zip(names, np.maximum.reduceat(evidence, starts).T, strict=False):
-        axes.plot(first_row + starts, peaks.clip(max=1.7), linewidth=1.2, label=name)
+    for name, peaks in zip(found.watched, np.maximum.reduceat(evidence, starts).T, strict=True):
+        axes.plot(starts, peaks.clip(max=1.7), linewidth=1.2, label=name)
     axes.axhline(1, color="#b3380c", linestyle=":", label="alarm")
-    axes.set(xlabel="Sample", ylabel="Evidence of a change", ylim=(-0.35, 1.6))
+    order = "Samples watched" + ", shuffled" * (not found.in_order)
+    axes.set(xlabel=order, ylabel="Evidence of a change", ylim=(-0.35, 1.6))
     figure.legend(frameon=False, fontsize=8, loc="outside lower center", ncols=3)
-    verdict = "The samples look like those of the calibration."
-    if state.alarm:
-        verdict = f"The watch raised an alarm at sample {state.at:,}, on {state.sign}."
-    text = (
-        f"{verdict} It needs no labels. Without a change, an alarm has a chance of at most "
-        f"{100 * bound:g}%."
-    )
+    text = " ".join(drift_verdict(found))
     return Section("Drift", text, [Picture.of_figure(figure, "Evidence of drift along the stream")])
 
 

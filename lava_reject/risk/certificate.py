@@ -11,7 +11,7 @@ looking at the certifying rows.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import bdtr, betainc, betaincinv
+from scipy.special import bdtr, betainc
 
 from lava_reject.arguments.arrays import Array
 from lava_reject.storage.schemas import stored
@@ -90,10 +90,3 @@ def growth_needed(accepted: Array, errors: Array, risk: float, confidence: float
         if _p_values(factor * accepted[telling], factor * errors[telling], risk).min() <= level:
             return float(factor)
     return None
-
-
-def lowest_risk(accepted: Array, errors: Array, confidence: float) -> float:
-    """About the lowest risk that these counts could certify."""
-    right = accepted > errors
-    bounds = betaincinv(errors[right] + 1, (accepted - errors)[right], 1 - (1 - confidence) / 2)
-    return float(bounds.min(initial=1.0))

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from lava_reject.arguments import defaults
-from lava_reject.arguments.arrays import Array, check_integer
+from lava_reject.arguments.arrays import Array, check_each, check_integer
 from lava_reject.errors import InputError
 from lava_reject.logs import TraceSpec
 from lava_reject.risk import RiskCoverage
@@ -18,20 +18,30 @@ METRICS = ("adapted", "cosine", "euclidean", "chebyshev")
 
 @dataclass(frozen=True)
 class Settings:
-    """How scores are fitted."""
+    """How scores are fitted. `calibrate`, `compare` and `chain` take each of these.
+
+    Attributes:
+        seed: Seeds every shuffle and fit.
+        budget: NGOpt's evaluations, for the paper's filters.
+        window: The paper's L_p: the last steps and top ranks that its rank scores read.
+        bins: The paper's T_g: the time bins of `time-filter`.
+        features: Whether neighbours may be sought on the last hidden layer.
+        copies: Whether `fused` may read shifted copies, where a log has them.
+        metric: `cosine`, `euclidean`, `chebyshev`; or `adapted`, which is cosine after evening out
+            the spread within each class.
+        dimensions: Longer vectors are projected onto this many principal components.
+        homogeneity: W, to make `knn` answer only when the W nearest all agree.
+    """
 
     seed: int = 0
-    budget: int = defaults.BUDGET  # NGOpt's evaluations.
-    # The paper's L_p: the last steps and top ranks that its rank scores read.
+    budget: int = defaults.BUDGET
     window: int = defaults.WINDOW
-    bins: int = defaults.BINS  # The paper's T_g.
-    features: bool = True  # Whether neighbours may be sought on the last hidden layer.
-    copies: bool = True  # Whether `fused` may read shifted copies, where a log has them.
-    # "adapted" is cosine, after evening out the spread within each class.
+    bins: int = defaults.BINS
+    features: bool = True
+    copies: bool = True
     metric: str = defaults.METRIC
-    # Longer vectors are projected onto this many principal components.
     dimensions: int = defaults.DIMENSIONS
-    homogeneity: int | None = None  # W, to make `knn` the talk's rule.
+    homogeneity: int | None = None
 
     def __post_init__(self) -> None:
         check_integer("seed", self.seed, 0, 2**32 - 1)
@@ -53,6 +63,16 @@ class Score(ABC):
 
     A row's confidence must not depend on the rest of its batch, to the last bit: that is what
     makes live decisions equal offline ones. So avoid BLAS on floats.
+
+    Example:
+        def top_potential(traces):
+            return traces.potentials[:, -1].max(axis=1)
+
+        @lr.register_score("top")
+        @dataclass(frozen=True)
+        class Top(lr.Score):
+            def confidence(self, evidence):
+                return evidence[top_potential]
     """
 
     learns: ClassVar[bool] = False  # Whether `fit` reads labelled rows.
@@ -67,14 +87,26 @@ class Score(ABC):
 
     @classmethod
     def fit(cls, evidence: Evidence, settings: Settings) -> "Score":
+        """The score with its fields fitted on these rows, which will not certify it."""
         return cls()
 
     @abstractmethod
     def confidence(self, evidence: Evidence) -> Array:
-        """A finite number for each row."""
+        """A finite number for each row, shaped (rows,)."""
+
+    def checked_confidence(self, evidence: Evidence) -> Array:
+        """`confidence` as floats, or an error that names a score that breaks its contract."""
+        found, name = np.asarray(self.confidence(evidence), np.float64), type(self).__name__
+        if found.shape != (len(evidence),):
+            raise InputError(
+                f"{name} gave confidences shaped {found.shape} for {len(evidence)} rows."
+            )
+        check_each(f"{name}'s confidences", found, np.isfinite(found), "finite")
+        return found
 
     @property
     def uses_features(self) -> bool:
+        """Whether a measure reads `traces.features`. It then has `reads_features = True`."""
         return False
 
     @property
@@ -95,4 +127,4 @@ class Score(ABC):
 
     def ranking(self, evidence: Evidence) -> Array:
         """The confidences, with silent rows below all others: they are always rejected."""
-        return np.where(self.silent(evidence), -np.inf, self.confidence(evidence))
+        return np.where(self.silent(evidence), -np.inf, self.checked_confidence(evidence))

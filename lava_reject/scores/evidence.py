@@ -1,18 +1,17 @@
 """The few numbers per sample that scores are computed from."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from copy import copy
-from typing import TYPE_CHECKING, Any, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from lava_reject.arguments.arrays import Array
-from lava_reject.logs import ProbeLog, Traces
+from lava_reject.logs import ProbeLog, Traces, TraceSpec
 from lava_reject.runtime.cluster import Mapper
 from lava_reject.runtime.parallel import in_threads
 
-if TYPE_CHECKING:
-    from lava_reject.scores.reference_prior import ReferencePrior
+View = TypeVar("View", bound="Evidence")
 
 
 class Measure(Hashable, Protocol):
@@ -54,39 +53,51 @@ def label_last(traces: Traces) -> Array:
     return potentials
 
 
+@dataclass(frozen=True, eq=False)
 class Evidence:
     """Some rows of a log, or a batch of traces. `evidence[measure]` has a row for each.
 
-    A measure is taken once, chunk by chunk, so scores share the work and no trace stays in memory.
+    A measure is a function from `Traces` to an array with a row for each trace. It is taken once,
+    chunk by chunk, so scores share the work and no trace stays in memory.
+
+    Attributes:
+        spec: The traces' steps, classes and features.
+        labels, wrong: For fitting: each row's true class, and whether the network missed it.
+
+    Example:
+        def top_potential(traces):
+            return traces.potentials[:, -1].max(axis=1)
+
+        confidence = evidence[top_potential]  # Shaped (rows,).
     """
 
-    def __init__(self, source: ProbeLog | Traces, mapper: Mapper | None = None) -> None:
-        """`mapper` takes the measures that are `costly` to a cluster."""
-        self._mapper = mapper
-        self.source, self.spec = source, source.spec
-        self.rows: Array | slice = slice(None)
-        # Builds, once, the reference for scores that seek neighbours. See `with_reference`.
-        self.reference: Callable[[], Any] | None = None
-        self.reference_prior: ReferencePrior | None = None  # Only with a reference of other rows.
-        self._taken: dict[Measure, Array] = {}
+    source: "ProbeLog | Traces | _Labels"
+    mapper: Mapper | None = None  # Takes the measures that are `costly` to a cluster.
+    rows: Array | slice = field(default_factory=lambda: slice(None))
+    measured: dict[Measure, Array] = field(default_factory=dict)  # A cache that views share.
+
+    @property
+    def spec(self) -> TraceSpec:
+        return self.source.spec
 
     def __len__(self) -> int:
         return len(self.source) if isinstance(self.rows, slice) else len(self.rows)
 
     def __getitem__(self, measure: Measure) -> Array:
-        if measure not in self._taken:
-            features = getattr(measure, "reads_features", False)
-            self.provide(measure, self.gather(measure, self.everything().chunks(features), measure))
-        return self._taken[measure][self.rows]
+        if measure not in self.measured:
+            chunks = self.everything().chunks(getattr(measure, "reads_features", False))
+            self.measured[measure] = self.gather(measure, chunks, measure)
+        return self.measured[measure][self.rows]
 
     def gather(
         self, function: Callable[[Any], Array], chunks: Iterable[Any], measure: Any
     ) -> Array:
         """A function's rows for all of the source, which takes it as long as `measure` does."""
-        remote = self._mapper if getattr(measure, "costly", False) else None
-        apply: Any = (remote or in_threads) if isinstance(self.source, ProbeLog) else map
+        if isinstance(self.source, Traces):
+            return np.asarray(function(*chunks))
+        remote = self.mapper if getattr(measure, "costly", False) else None
         whole, start = np.zeros(0), 0
-        for part in apply(function, chunks):
+        for part in (remote or in_threads)(function, chunks):
             if not start:
                 whole = np.empty((len(self.source), *part.shape[1:]), part.dtype)
             whole[start : (start := start + len(part))] = part
@@ -94,45 +105,47 @@ class Evidence:
 
     def portable(self) -> "Evidence":
         """These rows with the measures taken so far, and no traces: small enough to send."""
-        labels = self.labels
-        sent = Evidence(
-            ProbeLog.from_arrays(np.zeros((len(labels), self.spec.classes), np.bool_), labels)
-        )
-        sent.spec, sent._taken = (
-            self.spec,
-            {m: values[self.rows] for m, values in self._taken.items()},
-        )
-        return sent
+        measured = {measure: values[self.rows] for measure, values in self.measured.items()}
+        return Evidence(_Labels(self.spec, self.labels), measured=measured)
 
-    def take(self, rows: Array) -> "Evidence":
+    def take(self: View, rows: Array) -> View:
         """A view of some of these rows, given in rising order."""
-        part = copy(self)
-        part.rows = rows if isinstance(self.rows, slice) else self.rows[rows]
-        return part
+        return replace(self, rows=rows if isinstance(self.rows, slice) else self.rows[rows])
 
-    def everything(self) -> "Evidence":
+    def everything(self: View) -> View:
         """A view of all rows of the source."""
-        whole = copy(self)
-        whole.rows = slice(None)
-        return whole
-
-    def provide(self, measure: Measure, values: Array) -> None:
-        """Set a measure's values for every row of the source."""
-        self._taken[measure] = values
+        if isinstance(self.rows, slice):
+            return self
+        return replace(self, rows=slice(None))
 
     def chunks(self, features: bool = False) -> Iterator[Traces]:
         """The traces of these rows, a bounded amount at a time."""
+        rows = None if isinstance(self.rows, slice) else self.rows
         if isinstance(self.source, Traces):
-            yield self.source if isinstance(self.rows, slice) else self.source[self.rows]
+            yield self.source if rows is None else self.source[rows]
         else:
-            rows = None if isinstance(self.rows, slice) else self.rows
+            assert isinstance(self.source, ProbeLog)
             yield from self.source.chunks(rows, features=features)
 
     @property
     def labels(self) -> Array:
-        assert isinstance(self.source, ProbeLog)
+        assert not isinstance(self.source, Traces)
         return self.source.require_labels("fitting or comparing scores")[self.rows]
 
     @property
     def wrong(self) -> Array:
         return self[predicted] != self.labels
+
+
+@dataclass(frozen=True, eq=False)
+class _Labels:
+    """What is left of a log once its measures are taken."""
+
+    spec: TraceSpec
+    labels: Array
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def require_labels(self, purpose: str) -> Array:
+        return self.labels

@@ -11,7 +11,7 @@ from lava_reject.scores.base import Score, Settings
 from lava_reject.scores.evidence import Evidence, predicted, silent
 from lava_reject.scores.logistic import Prior, fit_log_odds, log_odds
 from lava_reject.scores.neighbours import reference
-from lava_reject.scores.neighbours.reference import Reference
+from lava_reject.scores.neighbours.reference import FittingEvidence, Reference
 from lava_reject.storage.schemas import stored
 
 
@@ -30,7 +30,7 @@ class Fused(Score):
 
     @classmethod
     def fit(cls, evidence: Evidence, settings: Settings) -> "Fused":
-        assert evidence.reference is not None
+        assert isinstance(evidence, FittingEvidence)
         spec, heard = evidence.spec, ~evidence[silent]
         copies = bool(spec.copies) and settings.copies
         blank = cls(evidence.reference(), spec.pooled, np.zeros(0), copies)

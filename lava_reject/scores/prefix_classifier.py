@@ -1,4 +1,4 @@
-"""A second opinion on a trace that has not ended, from its potentials at that step."""
+"""A classifier of traces that have not ended, from their potentials at that step."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

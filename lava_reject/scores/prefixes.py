@@ -6,7 +6,7 @@ import numpy as np
 
 from lava_reject.arguments.arrays import Array
 from lava_reject.logs import Traces
-from lava_reject.scores.evidence import Evidence
+from lava_reject.scores.evidence import Evidence, View
 from lava_reject.scores.prefix_classifier import PrefixClassifier
 from lava_reject.scores.trajectory import Trajectory, column_names
 
@@ -25,7 +25,7 @@ def describe(
     return rows
 
 
-def as_many_as_fit(evidence: Evidence, steps: int) -> Evidence:
+def as_many_as_fit(evidence: View, steps: int) -> View:
     """A fixed draw of the rows, few enough to hold `steps` prefixes of each."""
     columns = len(column_names(evidence.spec)) + evidence.spec.classes
     count = min(_MOST_ROWS, max(1, _MOST_VALUES // (steps * columns)))

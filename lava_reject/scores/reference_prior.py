@@ -1,4 +1,4 @@
-"""What a reference teaches about trajectories. It has more errors than calibration can spare."""
+"""Priors for the logistic models, fitted on a reference, which has more errors to learn from."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,6 +12,8 @@ from lava_reject.scores.prefixes import as_many_as_fit, prefixes
 
 
 class ReferencePrior:
+    """Fits on the `reference` only when asked."""
+
     def __init__(self, reference: Evidence, seed: int) -> None:
         self._reference, self._seed = reference, seed
 

@@ -30,6 +30,10 @@ def save(path: PathLike, kind: str, value: object) -> None:
     tree, arrays = _flatten(value)
     header = json.dumps({"kind": kind, "version": VERSIONS[kind], "value": tree})
     entries: dict[str, Any] = {f"array{number}": array for number, array in enumerate(arrays)}
+    try:
+        _build(tree, entries, {})
+    except ValueError as error:
+        raise InputError(f"This {kind} could not be loaded again: {error}.") from None
     packed = io.BytesIO()  # On a full disk, NumPy would leave its zip file half closed.
     np.savez_compressed(packed, header=np.frombuffer(header.encode(), np.uint8), **entries)
     with atomic(path) as scratch:

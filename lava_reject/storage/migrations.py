@@ -39,6 +39,7 @@ ADDED: dict[int, dict[str, Node]] = {
         "Network": {"class_names": None, "durations": None},
         "TraceSpec": {"class_names": None, "counted": False},
         "Policy": {"held_out": False},
+        "Identity": {"recurring": None},
     },
 }
 

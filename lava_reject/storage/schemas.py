@@ -38,7 +38,7 @@ _KEYS = {
     "Setup": "encoder steps dt readout seed shift sensor time_unit swap_xy background pixel_max",
     "TraceSpec": "steps classes features neuron_classes ranks resting fingerprint spiking setup "
     "copies class_names counted",
-    "Identity": "inputs contents potentials groups",
+    "Identity": "inputs contents potentials groups recurring",
     "Chain": "first second weights threshold certificate seen",
     "Policy": "name score threshold spec early certificate seen operations watch held_out",
     "EarlyExit": "safety hope ranked answer_at reject_under caution patience hunch",

@@ -14,6 +14,7 @@ import pytest
 from builders import needs_lava, python, toy_task
 
 import lava_reject as lr
+from lava_reject.policy.rule import Rule
 
 pytestmark = [needs_lava, pytest.mark.filterwarnings("ignore:.*has only the first")]
 
@@ -123,12 +124,12 @@ def test_a_fault_ends_the_run_cleanly(long_job, tmp_path, fault, target):
 
 
 def test_an_exception_in_a_process_is_reported(long_job, monkeypatch):
-    caller, conclude = os.getpid(), lr.Policy.conclude
+    caller, conclude = os.getpid(), Rule.conclude
 
     def failing(*arguments):
         return conclude(*arguments) if os.getpid() == caller else 1 / 0
 
-    monkeypatch.setattr(lr.Policy, "conclude", failing)
+    monkeypatch.setattr(Rule, "conclude", failing)
     for target in ("lava-cpu", "loihi2-sim"):
         with pytest.raises(lr.RunError, match=r"Rejector process failed: ZeroDivisionError"):
             lr.run(long_job, long_job / "data.npz", long_job / "policy", target=target)

@@ -31,7 +31,15 @@ def test_the_commands_and_their_json(cli, tmp_path):
     assert live["operations_saved"] == pytest.approx(offline["operations_saved"], abs=0.05)
     assert (tmp_path / "a.csv").read_text() == (tmp_path / "b.csv").read_text()
     table = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
-    assert list(table[0]) == ["sample", "label", "accepted", "confidence", "step", "reason"]
+    assert list(table[0]) == [
+        "sample",
+        "label",
+        "accepted",
+        "confidence",
+        "step",
+        "reason",
+        "alarm",
+    ]
     assert [row["sample"] for row in table] == [str(n) for n in range(2000, 2500)]
     assert np.mean([row["accepted"] == "1" for row in table]) == offline["coverage"]
 
@@ -58,11 +66,12 @@ def test_whole_log_areas_are_those_of_the_curve(cli):
 
 def test_not_certifiable_exits_with_1_and_spares_the_old_policy(cli, tmp_path):
     cli("record net data.npz -o log.h5 --rows :100")
-    (tmp_path / "p").write_text("old")
+    cli("calibrate log.h5 -o p --coverage 90%")
+    old = (tmp_path / "p").read_bytes()
     assert "No policy was written" in cli("calibrate log.h5 -o p --risk 0.1%", 1)
     verdict = cli("calibrate log.h5 -o p --risk 0.1% --json", 1)
     assert (verdict["certified"], verdict["risk_bound"], verdict["coverage"]) == (False, None, 0)
-    assert (tmp_path / "p").read_text() == "old"
+    assert (tmp_path / "p").read_bytes() == old
 
 
 @pytest.mark.parametrize(

@@ -5,21 +5,22 @@ from dataclasses import replace
 import h5py
 import numpy as np
 import pytest
+from builders import needs
 from event_files import random_events, write_aedat2, write_gesture, write_shd
 
 import lava_reject as lr
-from lava_reject.backends.framing import framed
-from lava_reject.backends.job import Job
+from lava_reject.backends.network_job import NetworkJob
 from lava_reject.data import Events, to_frames
 from lava_reject.data.setup import Setup
 from lava_reject.network import Dense, Layer, Network, RateEncoder
+from lava_reject.training.recipe import load_recipe
 
 VGG = "vgg7-nmnist"
 COUNT = 20
 
 
 def frames_for(network, data, rows=None, **options):
-    return np.asarray(Job.of(network, data, rows, False, Setup.of(**options)).inputs)
+    return np.asarray(NetworkJob.of(network, data, rows, False, Setup.of(**options)).inputs)
 
 
 def summing(shape, steps, **options):
@@ -148,10 +149,17 @@ def test_a_long_recording_stands_out_from_its_neighbours(saved, real):
 
 
 def test_steps_and_dt_together_set_the_length(raw_nmnist):
-    network, recordings = summing((2, 34, 34), 9, dt=0.01), lr.load_data(raw_nmnist)
     with pytest.warns(UserWarning, match="come after 9 steps of 10 ms"):
-        data = framed(network, network, recordings, Setup(steps=9, dt=0.01))[1]
-    assert data.inputs[0].sum() == len(recordings.read(0).t)
+        frames = frames_for(VGG, raw_nmnist, ":1", steps=9, dt="10ms")
+    assert frames.sum() == len(lr.load_data(raw_nmnist).read(0).t)
+
+
+@needs("torch")
+def test_a_trained_network_knows_how_long_its_recordings_last(raw_nmnist, real, tmp_path):
+    recipe = load_recipe("vgg7-nmnist", width=0.125, epochs=1)
+    lr.train(recipe, lr.load_data(raw_nmnist), tmp_path / "net")
+    with pytest.raises(lr.InputError, match=r"trained on recordings of 0.296 to 0.313 s"):
+        frames_for(tmp_path / "net", joined(real[0], tmp_path / "long.npz", 1.35))
 
 
 def test_durations_are_stored_and_leave_the_fingerprint_alone(raw_nmnist, tmp_path):
@@ -203,9 +211,9 @@ def test_swapped_axes_are_turned_back(saved, clean, answers):
 def test_audio_events_need_no_y(tmp_path, codes, inputs, block):
     events = random_events(0, 64, 2000)
     events["p"] |= codes == 1
-    np.save(tmp_path / "a.npy", events[["t", "x", "p"]])
+    np.savez(tmp_path / "a.npz", **{name: events[name] for name in "txp"})
     lines = (events["x"] + 64 * events["p"] * (codes - 1)) // block
-    frames = frames_for(summing((inputs,), 5), tmp_path / "a.npy")
+    frames = frames_for(summing((inputs,), 5), tmp_path / "a.npz")
     assert np.array_equal(frames[0].sum(axis=0), np.bincount(lines, minlength=inputs))
 
 

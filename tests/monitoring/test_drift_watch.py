@@ -16,8 +16,8 @@ from lava_reject.monitoring.martingale import Martingale
 
 def first_alarm(pool, stream, bound=0.01, seed=0):
     test = Martingale(pool[:, None], bound, seed)
-    test.observe(stream[:, None])
-    return test.alarm
+    crossed = test.observe(stream[:, None])[:, 0] >= 1
+    return int(crossed.argmax()) if crossed.any() else None
 
 
 @given(st.lists(st.integers(-500, 500).map(lambda n: n * 2.0**-3), min_size=1, max_size=40))
@@ -56,7 +56,7 @@ def test_the_delay_grows_as_the_logarithm_of_the_clean_stretch():
 
     def delay(clean):
         streams = (np.r_[random.normal(size=clean), random.normal(1, 1, 300)] for _ in range(9))
-        return np.median([first_alarm(random.normal(size=2000), s).at - clean for s in streams])
+        return np.median([first_alarm(random.normal(size=2000), s) - clean for s in streams])
 
     short, long = delay(200), delay(200_000)
     assert 0 < short < 40
@@ -68,7 +68,7 @@ def test_batches_do_not_matter():
     whole, parts = (Martingale(stream[:0], 0.01, 0) for _ in range(2))
     pieces = [parts.observe(piece) for piece in np.split(stream, [1, 2, 77, 300])]
     assert np.array_equal(whole.observe(stream), np.concatenate(pieces))
-    assert whole.alarm == parts.alarm is not None
+    assert pieces[-1].max() > 1
 
 
 @pytest.mark.parametrize("score", ["margin", "auto"])

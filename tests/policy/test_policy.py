@@ -58,7 +58,7 @@ def test_the_fast_target_stops_decided_samples_and_decides_the_same(
     offline = early.decide(mnist_log.read(slice(300)))
     assert lr.run(dcsnn, digits, early, target="fast", rows=":300").decisions == offline
     batch = lr.Simulator(dcsnn).step_by_step(digits.inputs[:300])
-    early.decide(batch.traces, batch.advance)
+    early.decider().assess(batch.traces, batch.advance)
     assert not batch.traces.operations[np.arange(15) > offline.step[:, None]].any()
 
 

@@ -99,12 +99,12 @@ def test_a_report_needs_no_labels_and_may_have_no_errors(tmp_path):
 def test_an_explanation_has_the_scores_own_terms_and_the_true_neighbours(
     dcsnn, digits, mnist_log, tmp_path, monkeypatch
 ):
-    from lava_reject.api import explaining
+    from lava_reject.evaluation import attribution
 
     shuffled = digits.inputs[:3000][::-1], digits.labels[:3000][::-1]
     reference = lr.record(dcsnn, lr.Dataset(*shuffled), tmp_path / "r.h5").log
     policy = lr.calibrate(mnist_log, coverage=0.9, score="fused", reference=reference).policy
-    monkeypatch.setattr(explaining, "_BARS", 99)
+    monkeypatch.setattr(attribution, "_BARS", 99)
     result = lr.explain(mnist_log, policy, 4000, tmp_path / "a.png", data="mnist:test")
     usual = policy.score.weights @ np.r_[policy.score.usual, 1]
     assert sum(result.evidence.values()) + usual == pytest.approx(result.decision.confidence)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import lava_reject as lr
-from lava_reject.backends.lava.runner import why_no_lava
+from lava_reject.backends.lava.availability import why_no_lava
 from lava_reject.network import Conv, Dense, Layer, Network, Neuron, Pool, Sparse
 
 needs_lava = pytest.mark.skipif(why_no_lava() is not None, reason=str(why_no_lava()))

@@ -7,7 +7,6 @@ when it ends. Each side notices the other's death through that pipe.
 """
 
 import contextlib
-import math
 import multiprocessing
 import os
 import signal
@@ -15,7 +14,9 @@ import sys
 import threading
 import time
 import traceback
+import weakref
 from collections.abc import Callable, Iterator
+from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 from typing import Any, NoReturn
 
@@ -28,30 +29,54 @@ _GRACE = 2.0
 _START_UP = 60.0
 
 
-@contextlib.contextmanager
-def supervised(
-    build: Callable[[], Any], timeout: float, start_up: float = 0.0, end: float = math.inf
-) -> Iterator[Iterator[list[Any]]]:
-    """Start the `Graph` that `build` returns, and give its results in batches, as they come.
+class Supervised:
+    """The `Runnable` that `build` returns, in a process of its own.
 
-    Raises `RunError` when a process dies; when the graph sends nothing for `timeout` seconds, or at
-    first for `start_up` more; and when the monotonic clock passes `end`.
+    It raises `RunError` when a process dies; when the graph sends nothing for `timeout` seconds, or
+    at first for `start_up` more; and when the monotonic clock passes `end`.
     """
-    ours, theirs = multiprocessing.Pipe()
-    sys.stdout.flush()
-    sys.stderr.flush()
-    pid = os.fork()
-    if pid == 0:
-        ours.close()
-        _Supervisor(theirs).main(build)
-    try:
-        theirs.close()
-        kind, content = _receive(ours, _START_UP + start_up + timeout, end)
-        if kind == "error":
-            raise content
-        yield _batches(ours, timeout, start_up, end)
-    finally:
-        _end(ours, pid)
+
+    def __init__(
+        self, build: Callable[[], Any], timeout: float, start_up: float, end: float
+    ) -> None:
+        self._timeout, self._start_up, self._end = timeout, start_up, end
+        (self._pipe, theirs), (requests, self._requests) = Pipe(), Pipe(duplex=False)
+        sys.stdout.flush()
+        sys.stderr.flush()
+        self._pid = os.fork()
+        if self._pid == 0:
+            self._pipe.close()
+            self._requests.close()
+            _Supervisor(theirs, requests).main(build)
+        self._finalise = weakref.finalize(self, _end, self._pipe, self._pid, os.getpid())
+        self._idle = False  # Whether it has answered every request.
+        try:
+            theirs.close()
+            requests.close()
+            kind, content = _receive(self._pipe, _START_UP + start_up + timeout, end)
+            if kind == "error":
+                raise content
+        except BaseException:
+            self.close()
+            raise
+
+    def request(self, samples: int) -> Iterator[list[Any]]:
+        """The graph's results on so many more samples, in batches, as they come."""
+        self._idle, start_up, self._start_up = False, self._start_up, 0.0
+        with contextlib.suppress(OSError):  # If it has died, the other pipe says why.
+            self._requests.send(samples)
+        yield from _batches(self._pipe, self._timeout, start_up, self._end)
+        self._idle = True
+
+    def close(self) -> None:
+        """End all its processes. If nothing has gone wrong, it first gives any board back."""
+        try:
+            if self._idle:
+                list(self.request(0))
+        finally:
+            self._idle = False
+            self._requests.close()
+            self._finalise()
 
 
 def _receive(pipe: Connection, timeout: float, end: float) -> tuple[str, Any]:
@@ -84,8 +109,10 @@ def _batches(pipe: Connection, timeout: float, start_up: float, end: float) -> I
         raise content
 
 
-def _end(pipe: Connection, pid: int) -> None:
+def _end(pipe: Connection, pid: int, owner: int) -> None:
     """Let the supervisor clean up, then kill whatever is left of its process group."""
+    if os.getpid() != owner:  # A forked process holds only a copy of the handle.
+        return
     pipe.close()
     try:
         with contextlib.suppress(psutil.TimeoutExpired, psutil.NoSuchProcess):
@@ -98,8 +125,8 @@ def _end(pipe: Connection, pid: int) -> None:
 
 
 class _Supervisor:
-    def __init__(self, pipe: Connection) -> None:
-        self._pipe = pipe
+    def __init__(self, pipe: Connection, requests: Connection) -> None:
+        self._pipe, self._requests = pipe, requests
         self._releasing = False  # From then on, processes end on purpose.
         self._sending, self._ending = threading.Lock(), threading.Lock()
 
@@ -111,12 +138,14 @@ class _Supervisor:
             threading.Thread(target=self._watch, args=(actors,), daemon=True).start()
             beat = 0.0
             self._send("alive")
-            for result in graph.results():
-                if result is not None:
-                    self._send("result", result)
-                elif time.monotonic() - beat > _HEARTBEAT:
-                    beat = time.monotonic()
-                    self._send("alive")
+            for samples in iter(self._requests.recv, 0):
+                for result in graph.results(samples):
+                    if result is not None:
+                        self._send("result", result)
+                    elif time.monotonic() - beat > _HEARTBEAT:
+                        beat = time.monotonic()
+                        self._send("alive")
+                self._send("done")
             self._releasing = True
             graph.release()
             self._finish("done")
@@ -130,6 +159,7 @@ class _Supervisor:
         """Leave the terminal's process group, and forget the caller's `multiprocessing` state."""
         os.setsid()
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
         sys.stdout, sys.stderr = sys.__stderr__, sys.__stderr__  # Not through a progress bar.
         process: Any = multiprocessing.process
         process._children = set()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lava_reject.arguments.arrays import Array
-from lava_reject.backends.lava.graph import Runnable, stock_body
+from lava_reject.backends.lava.graph import Runnable
 from lava_reject.errors import InputError
 from lava_reject.hardware.differences import POTENTIAL, PROBED, SPIKE
 from lava_reject.hardware.target import Target
@@ -17,7 +17,7 @@ from lava_reject.network import Network
 from lava_reject.processes.links import Link, link_to
 from lava_reject.processes.source.models import SourceModel
 from lava_reject.processes.source.process import Source
-from lava_reject.processes.stock import flat, to_lava_order
+from lava_reject.processes.stock import StockNetwork, flat, to_lava_order
 from lava_reject.processes.tap.models import TapModel
 from lava_reject.processes.tap.process import Tap
 from lava_reject.storage.files import PathLike
@@ -27,7 +27,8 @@ class _Tapped(Runnable):
     """Its one result is the `Observations`."""
 
     def __init__(self, link: Link, network: Network, samples: int, interval: int) -> None:
-        self.link, self.ports, self.steps = link, [], samples * interval + len(network.layers) + 1
+        super().__init__(link, [])
+        self._last = samples * interval + len(network.layers) + 1
         self._times = np.arange(samples)[:, None] * interval + np.arange(network.steps)
         self._delays: dict[tuple[int, str], int] = {}
 
@@ -41,9 +42,9 @@ class _Tapped(Runnable):
         reader.connect_var(v)
         self._tap(key, flat(reader.out), delay + 1)
 
-    def results(self) -> Iterator[Any]:
+    def results(self, samples: int) -> Iterator[Any]:
         channels, seen = self._channels(), []
-        for _ in range(self.steps):
+        for _ in range(self._run_until(self._last)):
             seen.append([channel.recv() for channel in channels])
             yield None
         streams = zip(self._delays.items(), zip(*seen, strict=True), strict=True)
@@ -55,7 +56,9 @@ class TappedGraph(_Tapped):
 
     def __init__(self, network: Network, inputs: Array, target: Target, every_step: bool) -> None:
         link = link_to(target)
-        _, body = stock_body(network, inputs, link)
+        source = Source(network, inputs, interval=link.interval(network), prepared=True)
+        link.models[source] = SourceModel
+        body = StockNetwork(network, source.s_out, inputs, link)
         super().__init__(link, network, len(inputs), body.interval)
         for number, (layer, neurons) in enumerate(
             zip(network.layers, body.neurons, strict=True), 1

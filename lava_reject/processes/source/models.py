@@ -1,5 +1,7 @@
 """The source on a CPU."""
 
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from lava.magma.core.model.py.type import LavaPyType
 from lava.magma.core.resources import CPU
 from lava.magma.core.sync.protocols.loihi_protocol import LoihiProtocol
 
+from lava_reject.arguments.arrays import Array
 from lava_reject.processes.feedback import Clock, just_decided
 from lava_reject.processes.source.process import Source
 
@@ -22,7 +25,8 @@ class SourceModel(PyLoihiProcessModel):
 
     def __init__(self, proc_params: Any) -> None:
         super().__init__(proc_params)
-        self.network, self.inputs = proc_params["network"], proc_params["inputs"]
+        self.network = proc_params["network"]
+        self.samples = _samples(proc_params["inputs"], proc_params["filler"])
         self.paced = proc_params["interval"] is not None
         self.clock = Clock(proc_params["interval"] or self.network.steps)
         self.frames = np.zeros((0, 0), np.int32)
@@ -31,10 +35,17 @@ class SourceModel(PyLoihiProcessModel):
         clock = self.clock
         decided = just_decided(self, clock.sample)
         clock.tick(cut=decided and not self.paced)
-        if clock.step == 0 and clock.sample < len(self.inputs):
-            spikes = self.network.encode(self.inputs[clock.sample : clock.sample + 1])
-            self.frames = spikes.frames(0, self.s_out.shape[0])
+        if clock.step == 0 and (sample := next(self.samples, None)) is not None:
+            self.frames = self.network.encode(sample).frames(0, self.s_out.shape[0])
         elif decided or clock.step == 0:
             self.frames = self.frames[:0]
         blank = clock.step >= len(self.frames)
         self.s_out.send(np.zeros(self.s_out.shape, np.int32) if blank else self.frames[clock.step])
+
+
+def _samples(inputs: Any, filler: int) -> Iterator[Array]:
+    for batch in (
+        (inputs.recv() for _ in itertools.count()) if hasattr(inputs, "recv") else [inputs]
+    ):
+        for row in range(len(batch) + filler):
+            yield batch[min(row, len(batch) - 1) :][:1]

@@ -1,4 +1,4 @@
-"""A second opinion: a small perceptron, trained on the reference."""
+"""An auxiliary classifier: a small perceptron that is trained on the reference."""
 
 import warnings
 from dataclasses import dataclass

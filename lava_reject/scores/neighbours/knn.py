@@ -7,7 +7,14 @@ import numpy as np
 from lava_reject.arguments.arrays import Array
 from lava_reject.scores.base import Score, Settings
 from lava_reject.scores.evidence import Evidence
-from lava_reject.scores.neighbours.reference import COLUMNS, HOMOGENEOUS, RATIO, VOTE, Reference
+from lava_reject.scores.neighbours.reference import (
+    COLUMNS,
+    HOMOGENEOUS,
+    RATIO,
+    VOTE,
+    FittingEvidence,
+    Reference,
+)
 from lava_reject.storage.schemas import stored
 
 
@@ -28,7 +35,7 @@ class Knn(Score):
 
     @classmethod
     def fit(cls, evidence: Evidence, settings: Settings) -> "Knn":
-        assert evidence.reference is not None
+        assert isinstance(evidence, FittingEvidence)
         reference = evidence.reference()
         if settings.homogeneity:
             return cls(reference, COLUMNS[HOMOGENEOUS], settings.homogeneity)

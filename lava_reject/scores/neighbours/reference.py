@@ -1,6 +1,6 @@
 """Labelled samples to compare with, and what a sample's nearest ones say about its label."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -33,7 +33,7 @@ COLUMNS = (
 RATIO, VOTE, AGREEING, NEAREST, OPINION, HOMOGENEOUS = 0, 1, 4, 5, 6, 7
 _NEIGHBOURS = 50
 _SAMPLE = 8000  # Rows that fit the projection.
-_MOST_TRAINING = 200_000  # Rows that fit the metric and the second opinion.
+_MOST_TRAINING = 200_000  # Rows that fit the metric and the auxiliary classifier.
 
 
 @stored("Reference", auxiliary="opinion", quantiser="coder")
@@ -76,7 +76,18 @@ class Reference:
         return self.index.search(codes, min(count, len(self.labels)))
 
 
-def with_reference(evidence: Evidence, log: ProbeLog | None, settings: Settings) -> Evidence:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittingEvidence(Evidence):
+    """Rows that fit scores. `reference` builds, once, the samples among which to seek neighbours.
+
+    There is a `reference_prior` only where those are other rows than these.
+    """
+
+    reference: Callable[[], Reference]
+    reference_prior: ReferencePrior | None
+
+
+def with_reference(evidence: Evidence, log: ProbeLog | None, settings: Settings) -> FittingEvidence:
     """These rows, able to seek neighbours in `log`; or else among themselves, each left out."""
     if log is not None:
         log.require_labels("a reference")
@@ -94,13 +105,12 @@ def with_reference(evidence: Evidence, log: ProbeLog | None, settings: Settings)
         features = bool(settings.features and evidence.spec.features)
         reference = _build(source, features, log is not None, settings)
         if log is None:
-            evidence.provide(reference, _leaving_out(reference, evidence))
+            evidence.measured[reference] = _leaving_out(reference, evidence)
         return reference
 
-    view = evidence.take(np.arange(len(evidence)))
-    view.reference = build
-    view.reference_prior = None if log is None else ReferencePrior(Evidence(log), settings.seed)
-    return view
+    prior = None if log is None else ReferencePrior(Evidence(log), settings.seed)
+    shared = evidence.source, evidence.mapper, evidence.rows, evidence.measured
+    return FittingEvidence(*shared, reference=build, reference_prior=prior)
 
 
 def _vectors(traces: Traces, features: bool) -> Array:
@@ -111,7 +121,7 @@ def _vectors(traces: Traces, features: bool) -> Array:
 
 
 def _build(source: Evidence, features: bool, separate: bool, settings: Settings) -> Reference:
-    """A second opinion is too sure of its own training rows, so it needs `separate` ones."""
+    """The auxiliary classifier is too sure of its training rows, so it needs `separate` ones."""
     random, labels, log = np.random.default_rng(settings.seed), source.labels, source.source
     assert isinstance(log, ProbeLog)
 

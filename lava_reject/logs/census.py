@@ -1,0 +1,66 @@
+"""Which rows are evidence. Calibration, evaluation, the drift watch and the audit all ask here.
+
+A row may equal another because it is a *copy* that someone made, a *replay* of a sample that the
+policy has seen, or a *common input* such as a blank frame. The first two are no new evidence. The
+third is part of the data, and must keep its weight.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lava_reject.arguments.arrays import Array
+from lava_reject.logs.identity import Identity, occurrence_numbers, without_copies
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """Masks over some rows."""
+
+    unseen: Array  # Neither the network's training nor the policy has had this sample.
+    new: Array  # Nor its group.
+    first: Array  # It is the first new row of its sample.
+    drawn: Array  # It is not one of the copies with which a data set was padded.
+    replayed: Array  # Its sample was seen exactly once elsewhere, and so is not a common input.
+    watched: Array  # It is drawn and no replay, and the first such row of a new group.
+
+    @classmethod
+    def of(
+        cls,
+        rows: Identity,
+        seen: Sequence[Identity],
+        trained_on: Array,
+        calibrating: bool = False,
+    ) -> "Census":
+        """`seen` are the samples of a reference or a policy, and `trained_on` marks some `rows`.
+
+        Rows that are `calibrating` will be seen themselves. Each then counts the others among what
+        was seen, so that the drift watch's pool is filtered exactly as a later stream will be.
+        """
+        unseen, new_group = ~trained_on, np.ones(len(trained_on), np.bool_)
+        plain, elsewhere = rows.unsalted(), np.zeros(len(trained_on), np.int64)
+        for other in seen:
+            unseen &= rows.count_in(other) == 0
+            new_group &= ~rows.shares_group_with(other)
+            elsewhere = np.maximum(elsewhere, plain.count_in(other.unsalted().drawn()))
+        drawn = without_copies(plain.samples)
+        if calibrating:
+            elsewhere = np.maximum(elsewhere, plain.count_in(plain[drawn]) - 1)
+        replayed = np.maximum(elsewhere, trained_on) == 1
+        new, watched = unseen & new_group, drawn & ~replayed & new_group
+        if rows.groups is not None:
+            watched = _first_of_each(rows.groups, watched)
+        return cls(unseen, new, _first_of_each(rows.samples, new), drawn, replayed, watched)
+
+    @classmethod
+    def watching(cls, watched: Array) -> "Census":
+        """Of samples that are all new, some are `watched`."""
+        every = np.ones(len(watched), np.bool_)
+        return cls(every, every, every, every, ~every, np.asarray(watched, np.bool_))
+
+
+def _first_of_each(keys: Array, among: Array) -> Array:
+    first = among.copy()
+    first[among] = occurrence_numbers(keys[among]) == 0
+    return first
