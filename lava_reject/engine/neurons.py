@@ -29,17 +29,18 @@ def fire(program: Program, state: State, stage: Any, sample: int, fired: Array) 
     """Step the neurons, fill `fired`, and count its entries.
 
     Neurons with no leak and no bias change only when input arrives, so the rest are skipped.
+    One that subtracts may still be above threshold from the step before, and is never skipped.
     """
-    spent, end = state.spent[sample], stage.stop // LANES
+    has_fired, end = state.has_fired[sample], stage.stop // LANES
     has_masks, fire_once = stage.rising or stage.kind == ANY_SPIKE, stage.fire_once
     count = 0
     for first in range(stage.start // LANES, end, LANES):
         if has_masks:
-            due = bits(load(state.crossed, first) & (load(spent, first) ^ -1) != 0)
+            due = bits(load(state.crossed, first) & (load(has_fired, first) ^ -1) != 0)
         else:
             due = bits(load(state.touched, first) != 0)
             store(state.touched, first, 0)
-            if stage.has_dynamics:
+            if stage.every_step:
                 due = (1 << min(LANES, end - first)) - 1
         while due:
             vector = first + lowest_bit(due)
@@ -49,8 +50,8 @@ def fire(program: Program, state: State, stage: Any, sample: int, fired: Array) 
             else:
                 mask = _integrate(program, state, stage, sample, vector * LANES)
             if fire_once:
-                mask &= ~np.int64(spent[at(vector)])
-                spent[at(vector)] |= mask
+                mask &= ~np.int64(has_fired[at(vector)])
+                has_fired[at(vector)] |= mask
             fired[at(count), 0], fired[at(count), 1] = vector, mask
             count += mask != 0
         if has_masks:
@@ -71,7 +72,10 @@ def _integrate(program: Program, state: State, stage: Any, sample: int, slot: in
     v = where(v > _LIMIT - 1, _LIMIT - 1, v)
     v = where(v < 1 - _LIMIT, 1 - _LIMIT, v)
     above = v > 64 * stage.vth
-    store(state.v[at(sample)], slot, where(above, 0, v))
+    if stage.subtracts:
+        store(state.v[at(sample)], slot, where(above, v - 64 * stage.vth, v))
+    else:
+        store(state.v[at(sample)], slot, where(above, 0, v))
     return bits(above)
 
 
@@ -127,8 +131,8 @@ def tally(fired: Array, counts: Array) -> None:
 @inner
 def reset(program: Program, state: State, sample: int) -> None:
     """Put a sample's neurons at rest."""
-    us, vs, risen = state.u[sample], state.v[sample], state.risen[sample]
-    state.spent[sample][:] = 0
+    us, vs, weight_sums = state.u[sample], state.v[sample], state.weight_sums[sample]
+    state.has_fired[sample][:] = 0
     state.ring[sample][:] = 0
     state.clock[sample] = 0
     for stage in program.stages:
@@ -136,7 +140,7 @@ def reset(program: Program, state: State, sample: int) -> None:
             stage.start, stage.start if stage.kind == ANY_SPIKE else stage.stop, LANES
         ):
             if stage.rising:
-                store(risen, slot, 0)
+                store(weight_sums, slot, 0)
                 continue
             store(vs, slot, 0)
             if stage.has_dynamics:

@@ -30,13 +30,13 @@ STAGE = np.dtype(
             "start",  # Its slots are start to stop.
             "stop",
             "parts",  # In a layer's own stage: how many it has, with its echo and its twin.
-            "kind",
-            "dense",
+            "kind",  # How it gets its input: RUNS, SPARSE, POOLED, ANY_SPIKE or COPIED.
+            "dense",  # Its synapse is `Dense`.
             "sources",  # The first slot of the layer that feeds it.
             "crowd",  # From this many spikes in a step, `sharing` pays; 0 if it cannot be used.
             "moved",  # Add this to a source's slot to find its row of `fanout`.
             "last",  # It is the readout.
-            "graded",
+            "graded",  # Its input spikes carry values.
             "offset",  # A weight is its stored value plus this.
             "left",  # The summed input is shifted left, then right.
             "right",
@@ -49,7 +49,9 @@ STAGE = np.dtype(
             "keep",  # What is left of u in a step, of 4096; and of v, 16 bits higher.
             "varied",  # That differs between its neurons.
             "vth",
-            "has_dynamics",
+            "has_dynamics",  # Its neurons have a current, a leak or a bias.
+            "subtracts",  # A spike takes the threshold from v, and does not set v to 0.
+            "every_step",  # For either reason, its neurons can change in a step without input.
             "fire_once",
             "rising",  # See `_is_rising`.
             "short",  # A step's summed input fits in 16 bits.
@@ -65,8 +67,8 @@ class Program(NamedTuple):
     runs: Array  # Target slot, offset into the row (if sparse, the weight), and length.
     weights: Array  # Bytes, unless some synapse needs a ninth bit.
     bias: Array  # For each slot.
-    keep: Array
-    delays: Array
+    keep: Array  # For each slot: as a stage's `keep`.
+    delays: Array  # For each slot: how many steps late its input arrives.
     neurons: Array  # For each slot: its index within its layer, in torch's flattening order.
 
 
@@ -130,6 +132,8 @@ def compile_program(network: Network) -> Program:
             bias[own] = np.broadcast_to(neuron.bias_mant, part.shape).ravel() << neuron.bias_exp
             stage["keep"], stage["varied"], stage["vth"] = kept.flat[0], kept.ndim, neuron.vth
             stage["has_dynamics"], stage["fire_once"] = neuron.has_dynamics, neuron.fire_once
+            stage["subtracts"] = neuron.subtracts
+            stage["every_step"] = neuron.has_dynamics or neuron.subtracts
         if part.layer is not None:
             stage["sources"] = sources[0]
             sources, neurons[own], readout = own, np.arange(len(own)), stage
@@ -195,7 +199,7 @@ def _passes_any_spike(layer: Layer) -> bool:
     """Whether a pooling layer fires exactly when a spike reaches it: max pooling."""
     pool, neuron = layer.synapse, layer.neuron
     assert isinstance(pool, Pool)
-    plain = not (neuron.has_dynamics or layer.remembers)
+    plain = not (neuron.has_dynamics or neuron.subtracts or layer.remembers)
     return plain and pool.weight > neuron.vth and pool.weight * math.prod(pair(pool.size)) < WRAP
 
 

@@ -77,23 +77,23 @@ def summarise(readout: Readout, v: Array, maxima: Array, top: Array, earlier: Ar
     maxima[label] = most
     if len(top) == 0:
         return
-    bar = -_LOWEST if len(earlier) else _LOWEST + 1
+    cutoff = -_LOWEST if len(earlier) else _LOWEST + 1
     for neuron in earlier:
         row, column = divmod(np.uint32(neuron), np.uint32(sites))
-        bar = min(bar, v[column * width + row])
-    bar -= 1
+        cutoff = min(cutoff, v[column * width + row])
+    cutoff -= 1
     # The ranking lives in two vectors, so that an insertion takes no branch.
     neurons = load(peaks, 0) & 0
-    best = neurons + bar
+    best = neurons + cutoff
     for first in range(0, len(classes), LANES):
-        hopeful = bits(load(peaks, first) > bar) & (1 << min(LANES, len(classes) - first)) - 1
-        while hopeful:
-            channel = first + lowest_bit(hopeful)
-            hopeful &= hopeful - 1
+        candidates = bits(load(peaks, first) > cutoff) & (1 << min(LANES, len(classes) - first)) - 1
+        while candidates:
+            channel = first + lowest_bit(candidates)
+            candidates &= candidates - 1
             count = 0
             for site in range(sites):
                 scratch[at(count)] = site
-                count += v[at(site * width + channel)] > bar
+                count += v[at(site * width + channel)] > cutoff
             for site in scratch[:count]:
                 potential = v[at(site * width + channel)]
                 above = push(best, -_LOWEST - 1)
@@ -104,7 +104,7 @@ def summarise(readout: Readout, v: Array, maxima: Array, top: Array, earlier: Ar
                 neurons = where(beaten, moved, neurons)
                 best = where(beaten, where(beaten_above, above, (best & 0) + potential), best)
         store(scratch, 0, best)
-        bar = scratch[len(top) - 1]
+        cutoff = scratch[len(top) - 1]
     store(scratch, 0, neurons)
     for rank in range(len(top)):
         top[rank] = scratch[rank]

@@ -53,7 +53,7 @@ def spread(state: State, stage: Any, pattern: int) -> None:
         for turn in range(SHARED):
             if pattern >> turn & 1:
                 place = SHARED * (slot - stage.start) + turn * LANES
-                store(state.ahead, place, load(state.ahead, place) + total)
+                store(state.shared_sums, place, load(state.shared_sums, place) + total)
 
 
 @inner
@@ -61,6 +61,6 @@ def recall(state: State, stage: Any, turn: int) -> None:
     """Move one step's sum back to `state.summed`."""
     for slot in range(stage.start, stage.stop, LANES):
         place = SHARED * (slot - stage.start) + turn * LANES
-        store(state.summed, slot, load(state.ahead, place))
-        store(state.ahead, place, 0)
+        store(state.summed, slot, load(state.shared_sums, place))
+        store(state.shared_sums, place, 0)
         state.touched[at(slot) // at(LANES)] = 1

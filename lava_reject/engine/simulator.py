@@ -30,10 +30,21 @@ _SMALL = 2**14  # With so few slots, larger batches are needed to hide their ove
 
 
 class Simulator:
-    """Runs a network bit for bit as Lava's fixed-point processes do, less their pipeline delay."""
+    """Runs a network bit for bit as Lava's fixed-point processes do, less their pipeline delay.
+
+    Args:
+        network: The network to run.
+        like: A simulator whose tables are reused, which saves time. Its network may differ only
+            in dense and conv weights, and in thresholds.
+
+    Example:
+        >>> from lava_reject.network import Dense, Layer, Network
+        >>> network = Network((2,), [Layer(Dense(np.eye(2)))], steps=3)
+        >>> Simulator(network).spec.classes
+        2
+    """
 
     def __init__(self, network: Network, like: "Simulator | None" = None) -> None:
-        """`like` saves time. Its network may differ in dense and conv weights, and thresholds."""
         self.network = network
         self.program: Program = (
             with_weights(like.program, network) if like else compile_program(network)
@@ -52,7 +63,23 @@ class Simulator:
         return replace(self._spec, resting=resting if resting.any() else None, **known)
 
     def run(self, inputs: Array) -> Traces:
-        """The traces of images, or of spikes shaped (samples, steps, ...), on all cores."""
+        """Run each sample from a state of rest, on all cores.
+
+        Args:
+            inputs: Spikes shaped (samples, steps, *input_shape) or, if the network has an
+                encoder, images shaped (samples, *image).
+
+        Returns:
+            The traces. Their `potentials` are shaped (samples, steps, classes), in units of 1/64
+            of a weight, and `predicted` has each sample's label.
+
+        Example:
+            >>> from lava_reject.network import Dense, Layer, Network
+            >>> network = Network((2,), [Layer(Dense(np.eye(2)))], steps=3)
+            >>> traces = Simulator(network).run(np.array([[[0, 1], [1, 1], [0, 1]]]))
+            >>> traces.potentials[0, -1].tolist(), traces.predicted.tolist()
+            ([64, 192], [1])
+        """
         return Traces.join(list(self.stream(self.network.prepare(inputs))))
 
     def stream(self, prepared: Array) -> Iterator[Traces]:

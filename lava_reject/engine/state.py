@@ -20,10 +20,10 @@ class State(NamedTuple):
     A *mask* has one bit for each slot of a vector.
     """
 
-    u: Array
-    v: Array  # In an echo, the input for the next step.
-    risen: Array  # In rising layers, the sum of all weights so far, in place of u and v.
-    spent: Array  # Masks of the fire-once neurons that have fired.
+    u: Array  # Each neuron's current, if any layer has dynamics.
+    v: Array  # Each neuron's potential. In an echo, the input for the next step.
+    weight_sums: Array  # In rising layers, the sum of all weights so far, in place of u and v.
+    has_fired: Array  # Masks of the fire-once neurons that have fired.
     ring: Array  # Delayed input, for each step to come.
     clock: Array  # The steps taken.
 
@@ -36,7 +36,7 @@ class State(NamedTuple):
     spikes: Array  # One step's, as slots.
     rows: Array  # The weight rows of one group of spikes.
     patterns: Array  # For each slot, the shared steps in which it spikes.
-    ahead: Array  # The input for each of those steps.
+    shared_sums: Array  # The summed input for each of those steps.
 
     @classmethod
     def at_rest(cls, program: Program, samples: int) -> "State":
@@ -46,8 +46,8 @@ class State(NamedTuple):
         return cls(
             u=aligned_zeros((samples, slots * bool(stages["has_dynamics"].any())), np.int32),
             v=aligned_zeros((samples, slots), np.int32),
-            risen=aligned_zeros((samples, slots * bool(stages["rising"].any())), np.int16),
-            spent=aligned_zeros((samples, slots // LANES), np.uint32),
+            weight_sums=aligned_zeros((samples, slots * bool(stages["rising"].any())), np.int16),
+            has_fired=aligned_zeros((samples, slots // LANES), np.uint32),
             ring=aligned_zeros((samples, delayed), np.int32),
             clock=np.zeros(samples, np.int64),
             summed=aligned_zeros(slots, np.int32),
@@ -59,5 +59,7 @@ class State(NamedTuple):
             spikes=np.zeros(slots + LANES, np.int32),
             rows=np.zeros(GROUP, np.int64),
             patterns=aligned_zeros(slots, np.int8),
-            ahead=aligned_zeros(SHARED * int((sizes * (stages["crowd"] > 0)).max()), np.int32),
+            shared_sums=aligned_zeros(
+                SHARED * int((sizes * (stages["crowd"] > 0)).max()), np.int32
+            ),
         )

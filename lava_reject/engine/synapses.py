@@ -34,7 +34,7 @@ def deliver(
         return _deliver_sparse(program, state, spikes, values)
     fanout, runs, weights, rows = program.fanout, program.runs, program.weights, state.rows
     graded, offset, vth, moved = len(values) > 0, stage.offset, stage.vth, stage.moved
-    sink = (state, state.risen[sample], stage.rising, stage.short, vth)
+    sink = (state, state.weight_sums[sample], stage.rising, stage.short, vth)
     event = operations = 0
     while event < len(spikes):
         # Spikes from one site reach the same slots, so their weights are summed in registers.
@@ -106,10 +106,10 @@ def _four(weights: Array, start: int, last: int) -> Any:
 
 @inner
 def _add(sink: Any, slot: Any, total: Any) -> None:
-    state, risen, rising, short, vth = sink
+    state, weight_sums, rising, short, vth = sink
     if rising:
-        total = add_saturating(load(risen, slot), total)
-        store(risen, slot, total)
+        total = add_saturating(load(weight_sums, slot), total)
+        store(weight_sums, slot, total)
         state.crossed[at(slot) // at(LANES)] = bits(total > vth)
     elif short:
         store(state.short, slot, load(state.short, slot) + total)

@@ -22,10 +22,23 @@ class Neuron:
 
         u = D(u, du + 1) + 64 input                    wrapped once into (-2^23, 2^23]
         v = D(v, dv) + u + (bias_mant << bias_exp)     saturating at +-(2^23 - 1)
-        spike if v > 64 vth, and then v = 0
+        spike if v > 64 vth, and then v = 0         or v = v - 64 vth, if it `subtracts`
 
-    `du`, `dv` and `bias_mant` broadcast against the layer's shape. A `fire_once` neuron is quiet
-    from its first spike to the end of the sample.
+    Args:
+        vth: The threshold, in units of one weight. The default makes a silent integrator.
+        du: The decay of the current u, from -1 (none) to 4095 (no current is kept).
+        dv: The leak of the potential v, from 0 (none) to 4096.
+        bias_mant: The bias, from -4096 to 4095. Like `du` and `dv`, it is one number, or an array
+            that broadcasts against the layer's shape.
+        bias_exp: The bias's exponent, from 0 to 7.
+        fire_once: The neuron is quiet from its first spike to the end of the sample.
+        subtracts: A spike takes the threshold from v. The neuron spikes once a step at most, and
+            again in the next if it is still above threshold. Lava's stock `LIF` cannot do this,
+            so only the targets `fast` and `lava-cpu` run it.
+
+    Example:
+        >>> Neuron(vth=100, dv=410).has_dynamics  # It loses a tenth of v in each step.
+        True
     """
 
     vth: int = MAX_THRESHOLD
@@ -34,6 +47,7 @@ class Neuron:
     bias_mant: Array | int = 0
     bias_exp: int = 0
     fire_once: bool = False
+    subtracts: bool = False
 
     def __post_init__(self) -> None:
         check_integer("vth", self.vth, 0, NEVER)
@@ -47,13 +61,15 @@ class Neuron:
                 "A fire-once neuron needs du=4095, dv=0 and no bias: on Loihi it inhibits itself, "
                 "and a leak or a bias would wear the inhibition off."
             )
+        if self.fire_once and self.subtracts:
+            raise InputError("A fire-once neuron cannot subtract: it has no spike after its reset.")
 
     @property
     def has_dynamics(self) -> bool:
-        """Whether the state can change in a step that brings no input."""
+        """Whether it has a current that outlasts a step, a leak or a bias."""
         return any(map(np.any, (self.du != NO_CURRENT, self.dv, self.bias_mant)))
 
     @property
     def lingers(self) -> bool:
         """Whether it can spike in a step that brings no input."""
-        return bool(np.any(self.du != NO_CURRENT) or np.max(self.bias_mant) > 0)
+        return bool(self.subtracts or np.any(self.du != NO_CURRENT) or np.max(self.bias_mant) > 0)

@@ -36,6 +36,7 @@ ADDED: dict[int, dict[str, Node]] = {
     },
     3: {
         "Setup": dict.fromkeys(("sensor", "time_unit", "swap_xy", "background", "pixel_max")),
+        "Neuron": {"subtracts": False},
         "Network": {"class_names": None, "durations": None},
         "TraceSpec": {"class_names": None, "counted": False},
         "Policy": {"held_out": False},

@@ -26,7 +26,7 @@ _KEYS = {
     "Network": "input_shape layers steps classes encoder graded training_ids spiking dt "
     "class_names durations",
     "Layer": "synapse neuron recurrent delays",
-    "Neuron": "vth du dv bias_mant bias_exp fire_once",
+    "Neuron": "vth du dv bias_mant bias_exp fire_once subtracts",
     "Dense": "weights weight_exp",
     "Sparse": "weights sources targets shape weight_exp",
     "Conv": "weights stride padding dilation groups",

@@ -14,7 +14,7 @@ from lava_reject.network import Conv, Dense, DogEncoder, Layer, Network, Neuron,
 @settings(max_examples=400)
 @given(st.integers(0, 10**6))
 def test_the_engine_equals_the_slow_one(seed):
-    network, inputs = random_network(seed, latchable=False)
+    network, inputs = random_network(seed, stock=False)
     traces = Simulator(network).run(inputs[:2])
     totals = Simulator(network).spike_totals(network.encode(network.prepare(inputs[:2])))
     classes = np.repeat(network.channel_classes, np.prod(network.shapes[-1][1:], dtype=int))
@@ -48,6 +48,19 @@ def test_sums_past_16_bits(weight, neuron):
     frames = np.arange(500) < np.array([100, 28, 400, 500])[:, None]
     expected, _ = slow_engine.simulate(network, frames)
     assert np.array_equal(Simulator(network).run(frames[None]).potentials[0], expected)
+
+
+@pytest.mark.parametrize("synapse", [Conv(np.full((1, 1, 1, 1), 35)), Pool(1, weight=35)])
+def test_a_neuron_that_subtracts_fires_on_without_input(synapse):
+    layers = [Layer(Pool(1), Neuron(0)), Layer(synapse, Neuron(10, subtracts=True))]
+    simulator = Simulator(Network((1, 1, 1), [*layers, Layer(Dense(np.ones((1, 1))))], 6))
+    inputs = np.eye(6, dtype=bool)[[0, 4]].reshape(2, 6, 1, 1, 1)
+    spikes_so_far = [[1, 2, 3, 3, 3, 3], [0, 0, 0, 0, 1, 2]]  # 35, 25 and 15 are above 10.
+    assert (simulator.run(inputs).potentials[..., 0] // 64).tolist() == spikes_so_far
+    batch = simulator.step_by_step(inputs)
+    for step in range(6):
+        batch.advance(np.arange(2), step)
+    assert (batch.traces.potentials[..., 0] // 64).tolist() == spikes_so_far
 
 
 @settings(max_examples=25)

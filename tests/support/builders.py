@@ -62,30 +62,29 @@ def _synapse(random, shape, small):
     return Conv(weights, two(1, (2, 2)) if random.random() < 0.4 else 1, padding, dilation, groups)
 
 
-def _neuron(random, shape):
+def _neuron(random, shape, stock):
     vth = int(random.choice([0, 20, 200, 1000]))
+    subtracts = not stock and bool(random.random() < 0.4)
     if random.random() < 0.35:
-        return Neuron(vth)
+        return Neuron(vth, subtracts=subtracts)
     bias = random.integers(-300, 600, shape) if random.random() < 0.5 else 0
     du, dv = (int(random.choice(options)) for options in ([-1, 0, 409, 3000, 4095], [0, 410, 4096]))
     if random.random() < 0.25:
         du, dv = random.integers(4096, size=(2, *shape))
-    return Neuron(vth, du, dv, bias, int(random.integers(8)))
+    return Neuron(vth, du, dv, bias, int(random.integers(8)), subtracts=subtracts)
 
 
-def random_network(seed, latchable=True):
-    """A small network and inputs for it. Unless `latchable`, the stock graph may refuse it."""
+def random_network(seed, stock=True):
+    """A small network and inputs for it. Unless `stock`, the stock graph may refuse it."""
     random = np.random.default_rng(seed)
     shape = input_shape = (int(random.choice([1, 2, 4])), 5, 4) if random.random() < 0.7 else (150,)
     steps, graded = int(random.integers(2, 9)), bool(random.random() < 0.3)
     layers, depth = [], int(random.integers(1, 5))
     for number in range(depth):
         once = (
-            number < depth - 1
-            and random.random() < 0.5
-            and not (latchable and graded and not number)
+            number < depth - 1 and random.random() < 0.5 and not (stock and graded and not number)
         )
-        synapse = _synapse(random, shape, small=once and latchable)
+        synapse = _synapse(random, shape, small=once and stock)
         shape = synapse.output_shape(shape)
         if once:
             neuron = Neuron(
@@ -95,7 +94,7 @@ def random_network(seed, latchable=True):
             neuron = (
                 Neuron()
                 if number == depth - 1 and random.random() < 0.6
-                else _neuron(random, shape)
+                else _neuron(random, shape, stock)
             )
         loop = delays = None
         if not once and len(shape) == 1 and random.random() < 0.25:

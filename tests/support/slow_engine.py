@@ -70,7 +70,7 @@ def simulate_all(network, frames):
 
 def _neurons(neuron, sums, recurrent):
     shape = sums.shape[1:]
-    u, v, spent = np.zeros(shape, np.int64), np.zeros(shape, np.int64), np.zeros(shape, bool)
+    u, v, has_fired = np.zeros(shape, np.int64), np.zeros(shape, np.int64), np.zeros(shape, bool)
     spikes, potentials = [], []
     for total in sums:
         if recurrent is not None and spikes:
@@ -80,8 +80,8 @@ def _neurons(neuron, sums, recurrent):
         v = _decay(v, neuron.dv) + u + (neuron.bias_mant << neuron.bias_exp)
         v = v.clip(1 - 2**23, 2**23 - 1)
         above = v > 64 * neuron.vth
-        v[above] = 0
-        spikes.append(above & ~spent)
-        spent |= above & neuron.fire_once
+        v[above] = v[above] - 64 * neuron.vth if neuron.subtracts else 0
+        spikes.append(above & ~has_fired)
+        has_fired |= above & neuron.fire_once
         potentials.append(v.ravel())
     return np.array(potentials), np.array(spikes, np.int64)
