@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lava_reject.arguments import defaults
+from lava_reject.backends.jobs import NetworkLike, for_loihi
 from lava_reject.backends.network_job import NetworkJob
 from lava_reject.data import Data
 from lava_reject.data.classes import ClassNames
@@ -13,14 +14,13 @@ from lava_reject.evaluation.fit_check import Check, can_run, check_fit
 from lava_reject.evaluation.self_test import noise, run_self_test
 from lava_reject.hardware.target import Target, load_target
 from lava_reject.importers.sources import open_network
-from lava_reject.network import Network
 from lava_reject.policy import Policy
 from lava_reject.policy.chain import Chain, first_of, load_policy
 from lava_reject.storage.files import PathLike
 
 
 def check(
-    network: Network | PathLike,
+    network: NetworkLike,
     target: Target | PathLike,
     *,
     data: Data | None = None,
@@ -46,7 +46,7 @@ def check(
     """Estimate whether a network fits a target, from public sources.
 
     Args:
-        network, target: As for `record`.
+        network, target: As for `record`, but not a PyTorch model.
         data, rows: Measure overflow on these samples.
         policy: Count only the traffic that it needs, and set the network up as for its log.
         self_test: Whether to run a few `samples` on the target, and compare them with `fast`.
@@ -61,7 +61,7 @@ def check(
     Example:
         print(lr.check("vgg7-nmnist", "oheo-gulch").cores)
     """
-    target = load_target(target)
+    network, target = for_loihi(network), load_target(target)
     setup = Setup.of(
         encoder, steps, dt, readout, seed, sensor=sensor, time_unit=time_unit,
         swap_xy=swap_xy, background=background, pixel_max=pixel_max,

@@ -5,16 +5,12 @@ from typing import Any
 from lava_reject.arguments.arrays import check_integer
 from lava_reject.arguments.defaults import TIMEOUT
 from lava_reject.backends.base import Backend
-from lava_reject.backends.network_job import NetworkJob
-from lava_reject.backends.targets import opener
+from lava_reject.backends.jobs import NetworkLike, backend_for, open_job
 from lava_reject.data import Data
 from lava_reject.data.classes import ClassNames
 from lava_reject.data.setup import Sensor, Setup
-from lava_reject.engine import Simulator
 from lava_reject.evaluation.recording import RecordedLog, record_job
 from lava_reject.hardware.target import Target, load_target
-from lava_reject.importers.sources import open_network
-from lava_reject.network import Network
 from lava_reject.policy import Policy
 from lava_reject.runtime.cluster import cluster
 from lava_reject.storage.files import PathLike
@@ -22,7 +18,7 @@ from lava_reject.storage.outputs import check_outputs
 
 
 def record(
-    network: Network | PathLike,
+    network: NetworkLike,
     data: Data,
     output: PathLike,
     *,
@@ -51,9 +47,11 @@ def record(
     The log and its policies remember the options from `encoder` to `class_names`.
 
     Args:
-        network: A shipped one's name, a folder of ours, a `.net` or `.nir` file, or a `Network`.
+        network: A shipped one's name, a folder of ours, a `.net` or `.nir` file, a `Network`,
+            what `from_torch` gives, or `model.py:factory`.
         data: A name, a folder, a file, or a `Dataset`. Inputs are images shaped (samples, ...), or
-            spikes shaped (samples, steps, ...).
+            spikes shaped (samples, steps, ...). A PyTorch model also takes torch's `Dataset` or
+            `DataLoader`.
         output: The log to write.
         target: `fast`, `lava-cpu`, `loihi2-sim`, a board, or a TOML file. All give equal integers.
         rows: Only these rows: `"A:B"` or a slice.
@@ -88,22 +86,14 @@ def record(
         encoder, steps, dt, readout, seed, shift, sensor=sensor, time_unit=time_unit,
         swap_xy=swap_xy, background=background, pixel_max=pixel_max,
     )  # fmt: skip
-    job = NetworkJob.of(
-        network,
-        data,
-        rows,
-        download,
-        setup,
-        None,
-        class_names,
-        opener(load_target(target), timeout),
-    )
+    target = load_target(target)
+    job = open_job(network, data, rows, download, setup, None, class_names, target, timeout)
     with cluster(scheduler) as mapper:
         return record_job(job, output, mapper, float_rows)
 
 
 def open_backend(
-    network: Network | PathLike,
+    network: NetworkLike,
     target: Target | PathLike = "fast",
     *,
     policy: Policy | PathLike | None = None,
@@ -124,5 +114,4 @@ def open_backend(
             (decision,) = backend.decide(image[None], decider)
     """
     spec = None if policy is None else Policy.load(policy).spec
-    setup = (spec.setup or Setup(steps=spec.steps)) if spec else Setup()
-    return opener(load_target(target), timeout)(Simulator(open_network(network, setup).network))
+    return backend_for(network, spec, load_target(target), timeout)

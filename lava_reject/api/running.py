@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 from lava_reject.arguments.defaults import TIMEOUT
-from lava_reject.backends.targets import opener
+from lava_reject.backends.jobs import NetworkLike
 from lava_reject.data import Data
 from lava_reject.data.classes import ClassNames
 from lava_reject.data.setup import Sensor, Setup
@@ -14,7 +14,6 @@ from lava_reject.evaluation.results import Evaluation
 from lava_reject.evaluation.stream import Listeners, Stream
 from lava_reject.hardware.target import Target, load_target
 from lava_reject.monitoring.watch import Drift
-from lava_reject.network import Network
 from lava_reject.policy import Decisions, Policy
 from lava_reject.policy.chain import Chain, first_of, load_policy
 from lava_reject.report.decisions_file import Names, write_decisions
@@ -23,11 +22,11 @@ from lava_reject.storage.outputs import check_outputs
 
 
 def run(
-    network: Network | PathLike,
+    network: NetworkLike,
     data: Data,
     policy: Policy | Chain | PathLike,
     *,
-    fallback: Network | PathLike | Classifier | None = None,
+    fallback: NetworkLike | Classifier | None = None,
     target: Target | PathLike = "lava-cpu",
     rows: slice | str | None = None,
     decisions: PathLike | None = None,
@@ -80,7 +79,7 @@ def run(
         background=background, pixel_max=pixel_max,
     )  # fmt: skip
     given = network, data, rows, download, setup, class_names
-    job = job_for(first_of(policy), *given, opener(target, timeout))
+    job = job_for(first_of(policy), *given, target, timeout)
     second = fallback_for(policy, fallback, job, data, rows)
     stream = Stream(policy, samples_of(job, policy), second, watch, reject_after_alarm)
     named = Names(job.data.class_names, job.data.file_names) if names else None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from lava_reject.arguments.arrays import Array
+from lava_reject.backends.job import Job
 from lava_reject.backends.network_job import NetworkJob
 from lava_reject.network.neuron import MAX_THRESHOLD
 
@@ -13,13 +14,23 @@ _FEWEST = 10  # Fewer labels say nothing about chance.
 _SATURATED = 0.95  # The share of a layer's neurons and steps that spike.
 
 
-def diagnose(job: NetworkJob, predicted: Array) -> tuple[str, ...]:
+def diagnose(job: Job, predicted: Array) -> tuple[str, ...]:
     """A remark on `predicted` labels that are at chance, and on a silent or saturated layer."""
+    if not isinstance(job, NetworkJob):
+        causes = "other transforms or steps than in training; inputs that were encoded in training"
+        return tuple(_at_chance(job, predicted, causes))
     images = job.simulator.network.takes_as_images(job.inputs)
-    return (*_at_chance(job, predicted, images), *_stuck_layers(job, images))
+    causes = (
+        "another --encoder or --pixel-max than in training; images that are inverted, "
+        "transposed or normalised differently"
+        if images
+        else "other --steps, --dt or --time-unit than in training; swapped polarities, or x "
+        "and y (--swap-xy)"
+    )
+    return (*_at_chance(job, predicted, causes), *_stuck_layers(job, images))
 
 
-def _at_chance(job: NetworkJob, predicted: Array, images: bool) -> Iterator[str]:
+def _at_chance(job: Job, predicted: Array, causes: str) -> Iterator[str]:
     labels, classes = job.data.labels, job.spec.classes
     if labels is None or len(labels) < _FEWEST:
         return
@@ -27,13 +38,6 @@ def _at_chance(job: NetworkJob, predicted: Array, images: bool) -> Iterator[str]
     chance = given @ answered if given.max() < 1 else 1 / classes
     margin = max(0.1 * (1 - chance), 2 * np.sqrt(chance * (1 - chance) / len(labels)))
     if (accuracy := (predicted == labels).mean()) <= min(chance + margin, (1 + chance) / 2):
-        causes = (
-            "another --encoder or --pixel-max than in training; images that are inverted, "
-            "transposed or normalised differently"
-            if images
-            else "other --steps, --dt or --time-unit than in training; swapped polarities, or x "
-            "and y (--swap-xy)"
-        )
         yield (
             f"An accuracy of {accuracy:.1%} is about chance ({chance:.1%}) or less. Likely causes: "
             f"classes in another order (--class-names); {causes}; or an untrained network."

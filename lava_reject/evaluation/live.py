@@ -1,13 +1,13 @@
 """What a policy needs in order to work on a network that is running."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from lava_reject.arguments.arrays import Array
-from lava_reject.backends.base import Backend
+from lava_reject.arguments.defaults import TIMEOUT
 from lava_reject.backends.integer import IntegerBackend
 from lava_reject.backends.job import Job
+from lava_reject.backends.jobs import NetworkLike, open_job
 from lava_reject.backends.network_job import NetworkJob
 from lava_reject.data import Data, row_ids
 from lava_reject.data.classes import ClassNames
@@ -17,6 +17,7 @@ from lava_reject.data.setup import Setup
 from lava_reject.evaluation.fallback import Fallback
 from lava_reject.evaluation.inputs import read_as_for
 from lava_reject.evaluation.stream import Samples
+from lava_reject.hardware.target import Target, load_target
 from lava_reject.logs.identity import Identity
 from lava_reject.policy import Decider, Policy
 from lava_reject.policy.chain import Chain, Predictions
@@ -24,20 +25,19 @@ from lava_reject.policy.chain import Chain, Predictions
 
 def job_for(
     policy: Policy,
-    network: Any,
+    network: NetworkLike,
     data: Data,
     rows: Rows,
     download: bool,
     setup: Setup,
     class_names: ClassNames | None,
-    open_backend: Callable[[Any], Backend] = IntegerBackend,
+    target: Target,
+    timeout: float,
 ) -> Job:
     """Set a network up as it was for the policy's log."""
     if policy.score.uses_copies:
         setup = replace(setup, shift=policy.spec.shift)
-    job = NetworkJob.of(
-        network, data, rows, download, setup, policy.spec, class_names, open_backend
-    )
+    job = open_job(network, data, rows, download, setup, policy.spec, class_names, target, timeout)
     policy.check(job.spec)
     return job
 
@@ -63,7 +63,8 @@ def fallback_for(
     if policy.second is None:
         inputs = in_memory(read_as_for(data, first.spec).take(rows)).inputs
         return Fallback.of_function(fallback, inputs, first.spec.classes)
-    job = job_for(policy.second, fallback, data, rows, False, Setup(), first.spec.class_names)
+    given = fallback, data, rows, False, Setup(), first.spec.class_names
+    job = job_for(policy.second, *given, load_target("fast"), TIMEOUT)
     decider = Decider(policy.second, watch=False)
 
     def predict(chosen: Array) -> Predictions:

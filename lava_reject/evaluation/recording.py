@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from lava_reject.arguments.results import Result
+from lava_reject.backends.job import Job
 from lava_reject.backends.network_job import NetworkJob
 from lava_reject.data import row_ids
 from lava_reject.data.setup import Setup
@@ -38,7 +39,7 @@ class RecordedLog(Result):
 
 
 def record_job(
-    job: NetworkJob, output: PathLike, mapper: Mapper | None, float_rows: int | None
+    job: Job, output: PathLike, mapper: Mapper | None, float_rows: int | None
 ) -> RecordedLog:
     """It starts with the rows that an earlier try had finished."""
     spec, data, columns = job.spec, job.data, job.columns
@@ -64,7 +65,10 @@ def record_job(
         seconds = time.perf_counter() - start - backend.start_up
     accuracy = None if data.labels is None else float((predicted == data.labels).mean())
     assert spec.setup is not None
-    encoded = job.simulator.network.takes_as_images(job.inputs)
-    used = spec.setup if encoded else replace(spec.setup, encoder=None, seed=None)
-    cost, remarks = quantisation(job, predicted, float_rows), diagnose(job, predicted)
+    used, cost = spec.setup, None
+    if isinstance(job, NetworkJob):
+        cost = quantisation(job, predicted, float_rows)
+        if not job.simulator.network.takes_as_images(job.inputs):
+            used = replace(used, encoder=None, seed=None)
+    remarks = diagnose(job, predicted)
     return RecordedLog(Path(output), len(data), accuracy, seconds, used, cost, resumed, remarks)

@@ -66,7 +66,8 @@ def _paths(inputs: Iterable[object]) -> Iterator[Path]:
         if isinstance(source, list | tuple):
             yield from _paths(source)
         elif isinstance(source, str | os.PathLike):
-            yield from {Path(source), Path(re.sub(r":(train|test)$", "", os.fspath(source)))}
+            file = re.sub(r":(train|test)$|(?<=\.py):\w+$", "", os.fspath(source))
+            yield from {Path(source), Path(file)}
 
 
 def _holds(source: Path, path: Path, searched: bool) -> bool:

@@ -1,0 +1,56 @@
+"""Opening whatever stands for NETWORK: a `Network`, a file, or a PyTorch model."""
+
+from typing import cast
+
+from lava_reject.backends.base import Backend
+from lava_reject.backends.job import Job
+from lava_reject.backends.network_job import NetworkJob
+from lava_reject.backends.pytorch.model import TorchModel, is_torch
+from lava_reject.backends.targets import opener
+from lava_reject.data import Data
+from lava_reject.data.classes import ClassNames
+from lava_reject.data.dataset import Rows
+from lava_reject.data.setup import Setup
+from lava_reject.engine import Simulator
+from lava_reject.errors import InputError
+from lava_reject.hardware.target import Target
+from lava_reject.importers.sources import open_network
+from lava_reject.logs import TraceSpec
+from lava_reject.network import Network
+from lava_reject.storage.files import PathLike
+
+NetworkLike = Network | TorchModel | PathLike
+
+
+def open_job(
+    network: NetworkLike,
+    data: Data,
+    rows: Rows,
+    download: bool,
+    setup: Setup,
+    like: TraceSpec | None,
+    class_names: ClassNames | None,
+    target: Target,
+    timeout: float,
+) -> Job:
+    """Choices that `setup` and `class_names` leave open follow the traces `like`."""
+    given = data, rows, download, setup, like, class_names
+    return NetworkJob.of(for_loihi(network), *given, opener(target, timeout))
+
+
+def backend_for(
+    network: NetworkLike, like: TraceSpec | None, target: Target, timeout: float
+) -> Backend:
+    """A backend with no data, set up as for the traces `like`."""
+    setup = (like.setup or Setup(steps=like.steps)) if like else Setup()
+    return opener(target, timeout)(Simulator(open_network(for_loihi(network), setup).network))
+
+
+def for_loihi(network: NetworkLike) -> Network | PathLike:
+    """The network, if it is one that can be put in Loihi's integers."""
+    if is_torch(network):
+        raise InputError(
+            "A PyTorch model runs as it is, in torch, so it has no form for Lava or a chip. "
+            "Export it to NIR, and pass the .nir file."
+        )
+    return cast(Network | PathLike, network)

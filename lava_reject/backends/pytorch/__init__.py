@@ -1,0 +1,1 @@
+"""A PyTorch model as it is. Importing `model` does not import torch."""
