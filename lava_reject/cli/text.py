@@ -76,7 +76,7 @@ def calibration(result: Calibration, per_class: bool = True) -> None:
 
 
 def evaluation(result: Evaluation, per_class: bool = True) -> None:
-    from lava_reject.evaluation.verdict import UNPAIRED, verdict
+    from lava_reject.evaluation.verdict import verdict
 
     print(f"Answered {result.coverage:.2%} of {result.samples:,} samples.")
     if result.risk is not None:
@@ -89,8 +89,6 @@ def evaluation(result: Evaluation, per_class: bool = True) -> None:
         print(f"Risk over all labelled answers, seen or not: {result.overall_risk:.2%}.")
     if cost := result.chain:
         print(f"{cost.passed_on:.2%} went to the fallback. Mean steps: {result.mean_steps:.2f}.")
-        if not cost.pairing_checked:
-            print(UNPAIRED)
         if cost.operations is not None and cost.operations_of_fallback_alone:
             ratio = cost.operations / cost.operations_of_fallback_alone
             print(f"That is about {ratio:.0%} of the synaptic operations of the fallback alone.")
@@ -121,10 +119,6 @@ def chain(result: ChainCalibration) -> None:
         f"It answers {result.coverage:.2%} of {result.checking_rows:,} held-out rows at a risk of "
         f"{share(result.risk)}, and passes {result.passed_on:.2%} to the fallback."
     )
-    if not result.pairing_checked:
-        from lava_reject.evaluation.verdict import UNPAIRED
-
-        print(UNPAIRED)
 
 
 def explanation(result: Explanation) -> None:

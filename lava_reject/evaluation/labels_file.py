@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,13 @@ _SAMPLE = ("sample", "samples", "row", "index", "id", "file", "filename")
 _WHOLE = re.compile(r"[+-]?\d+(?:[.,]0{1,2})?|\d{1,3}(?:[,\s']\d{3})+")
 
 
+class _Entry(NamedTuple):
+    where: str
+    sample: str
+    label: str
+    is_name: bool | None  # Whether a number is a class's name or its place; None if either may be.
+
+
 def read_labels(
     source: PathLike | Mapping[Any, Any],
     samples: range,
@@ -33,19 +40,22 @@ def read_labels(
     """
     classes = [*(names or ()), *map(str, range(len(names or ()), count))]
     if isinstance(source, Mapping):
-        pairs = [(f"Sample {key}", str(key), str(value)) for key, value in source.items()]
-        return _labels(pairs, samples, classes, files)
+        entries = [
+            _Entry(f"Sample {key}", str(key), str(label), isinstance(label, str))
+            for key, label in source.items()
+        ]
+        return _labels(entries, samples, classes, files)
     with reading(source, "a CSV file of labels in UTF-8"):
         if Path(source).stat().st_size > _MOST_BYTES:
             raise InputError(f"it is larger than {_MOST_BYTES:,} bytes.")
         try:
-            pairs = list(_pairs(Path(source).read_text("utf-8-sig").splitlines()))
+            entries = list(_entries(Path(source).read_text("utf-8-sig").splitlines()))
         except csv.Error as error:
             raise InputError(f"it is not valid CSV: {error}.") from None
-        return _labels(pairs, samples, classes, files)
+        return _labels(entries, samples, classes, files)
 
 
-def _pairs(lines: list[str]) -> Iterator[tuple[str, str, str]]:
+def _entries(lines: list[str]) -> Iterator[_Entry]:
     """Where each row is, with its sample and its label. The header shows the delimiter."""
     for start, line in enumerate(lines):
         for delimiter in ",;\t|":
@@ -58,7 +68,9 @@ def _pairs(lines: list[str]) -> Iterator[tuple[str, str, str]]:
                         raise InputError(f"{where} has more cells than the header.")
                     sample, label = ((row + [""] * len(cells))[at].strip() for at in columns)
                     if label and row != cells and not row[0].startswith("#"):
-                        yield where, sample, label
+                        yield _Entry(
+                            where, sample, label, "class" in cells[columns[1]].lower() or None
+                        )
                 return
     raise InputError("it needs a header line that names its columns, as in: sample,label")
 
@@ -81,15 +93,25 @@ def _columns(header: list[str]) -> tuple[int, int] | None:
 
 
 def _labels(
-    pairs: list[tuple[str, str, str]], samples: range, classes: Sequence[str], files: Array | None
+    entries: list[_Entry], samples: range, classes: Sequence[str], files: Array | None
 ) -> Array:
-    if not pairs:
+    if not entries:
         raise InputError("it labels no sample.")
     labels = np.full(len(samples), UNLABELLED)
     rows = {} if files is None else dict(zip(files.tolist(), samples, strict=True))
     named = {"unknown": NO_CLASS} | {name.casefold(): n for n, name in enumerate(classes)}
-    for where, sample, text in pairs:
-        number, label = rows.get(sample, _whole(sample)), named.get(text.casefold(), _whole(text))
+    for where, sample, text, is_name in entries:
+        number, place, label = (
+            rows.get(sample, _whole(sample)),
+            _whole(text),
+            named.get(text.casefold()),
+        )
+        if is_name is None and None not in (label, place) and label != place:
+            raise InputError(
+                f"{where}: {text} could be a class's name or its place among the outputs. Give "
+                "names, and name the column class."
+            )
+        label = place if label is None or is_name is False else label
         if number is None or number not in samples:
             raise InputError(
                 f"{where}: {sample!r} is not one of the log's samples, which are "

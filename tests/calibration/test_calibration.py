@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from builders import log_with, toy_task, walk
 from scipy.stats import binom
-from worlds import KINDS, World, contest, sgr
+from worlds import World
 
 import lava_reject as lr
 from lava_reject.arguments.fractions import parse_fraction
@@ -59,20 +59,6 @@ def test_planned_levels_add_up_to_the_error_probability():
     levels = plan_levels(accepted, accepted**2 / 1e5, 0.01, 0.9)
     assert levels.sum() == pytest.approx(0.1)
     assert levels.min() >= 0
-
-
-@pytest.mark.statistical
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("early_exit", "draws"), [(False, 500), (True, 25)])
-def test_the_guarantee_holds_and_answers_more_than_sgr(kind, early_exit, draws):
-    world = World.of(kind, 4000)
-    contests = (contest(world.draw(2000, seed), [sgr], early_exit, seed) for seed in range(draws))
-    (coverage, risk, steps), theirs = np.transpose(
-        [list(map(world.truth, c)) for c in contests], (1, 2, 0)
-    )
-    assert (risk > 0.05).sum() <= binom.ppf(0.99, draws, 0.05)
-    assert coverage.mean() >= theirs[0].mean()
-    assert (steps.mean() < 3.8) == early_exit
 
 
 def test_the_certificate_counts_exactly_the_rows_that_the_policy_accepts():

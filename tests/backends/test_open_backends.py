@@ -1,0 +1,53 @@
+"""A backend that stays open, and is fed a sample at a time."""
+
+import numpy as np
+import psutil
+import pytest
+from builders import needs_lava, toy_task
+
+import lava_reject as lr
+from lava_reject.backends.lava import backend as lava_backend
+
+TARGETS = ["fast", *(pytest.param(name, marks=needs_lava) for name in ("lava-cpu", "loihi2-sim"))]
+
+
+def processes():
+    """Those that were forked from this one. Python's resource tracker is not."""
+    me = psutil.Process()
+    return {child.pid for child in me.children() if child.cmdline() == me.cmdline()}
+
+
+@pytest.mark.parametrize("early_exit", [False, True])
+@pytest.mark.parametrize("target", TARGETS)
+def test_one_runtime_serves_every_call(tmp_path, target, early_exit):
+    network, data = toy_task(2000)
+    log = lr.record(network, data, tmp_path / "l.h5").log
+    policy = lr.calibrate(log, risk=0.1, early_exit=early_exit).policy
+    inputs, decider, before = toy_task(20, seed=1)[1].inputs, policy.decider(), processes()
+    offline, live, running = lr.Simulator(network).run(inputs), [], []
+    with lr.open_backend(network, target, policy=policy) as backend:
+        for batch in np.split(inputs, [1, 2, 3, 10, 11]):
+            live += backend.decide(batch, decider)
+            running.append(processes())
+        for row in (3, 4):
+            alone = backend.run(inputs[row : row + 1])
+            assert np.array_equal(alone.potentials[0], offline.potentials[row])
+            assert np.array_equal(alone.features[0], offline.features[row])
+    assert live == list(policy.decide(offline))
+    assert (decider.samples, decider.watched) == (20, 20)
+    assert all(now == running[0] for now in running)
+    assert len(running[0] - before) == (target != "fast")
+    assert processes() == before
+
+
+@needs_lava
+@pytest.mark.parametrize("target", ["lava-cpu", "loihi2-sim"])
+def test_a_long_job_goes_in_parts_and_a_broken_one_starts_afresh(monkeypatch, target):
+    monkeypatch.setattr(lava_backend, "_REQUEST_VALUES", 300)
+    network, data = toy_task(10)
+    expected = lr.Simulator(network).run(data.inputs).potentials
+    with lr.open_backend(network, target) as backend:
+        batches = backend.traces(backend.prepare(data.inputs))
+        next(batches)
+        batches.close()
+        assert np.array_equal(backend.run(data.inputs).potentials, expected)
