@@ -76,15 +76,15 @@ def slayer_network(data, folder):
     rates = np.reshape(rates, (len(peers), 2, len(sizes))).max(axis=2)
     job = "Recording `mnist-slayer.net`"
     for name, (whole, _) in zip(peers, rates, strict=True):
-        show_rates(job, ours, whole, name, "5x")
-    show_rates(job, ours, rates[:, 1].max(), "the fastest, given ready spikes", "")
-    show_rates(job, ours, theirs, "NetX in stock Lava", "1,000x")
+        show_rates(job, ours, whole, name)
+    show_rates(job, ours, rates[:, 1].max(), "the fastest, given ready spikes")
+    show_rates(job, ours, theirs, "NetX in stock Lava")
 
     reference = lr.record(path, train, folder / "train.h5").log
     for title, early in (("", False), (", early exit", True)):
         policy = lr.calibrate(folder / "log.h5", risk=0.01, reference=reference, early_exit=early)
         (live,) = best(lambda made=policy: live_rate(path, test.take(":1500"), made.policy))
-        show_rates(f"It on `lava-cpu`, rejecting{title}", live, theirs, "NetX in stock Lava", "2x")
+        show_rates(f"It on `lava-cpu`, rejecting{title}", live, theirs, "NetX in stock Lava")
 
 
 def vgg(data, folder):
@@ -97,7 +97,7 @@ def vgg(data, folder):
     assert np.array_equal(peer(encode(few[:64])), lr.Simulator(network).run(few[:64]).predicted)
     peers = (peer_rate(peer, encode, few, size) for size in (2, 8, 32))
     ours, *rates = best(recording_rate(network, test, folder), *peers)
-    show_rates("Recording `vgg7-nmnist`", ours, max(rates), "PyTorch", "3x")
+    show_rates("Recording `vgg7-nmnist`", ours, max(rates), "PyTorch")
 
 
 def main(data):

@@ -33,8 +33,8 @@ def recording(network, test, folder):
         ),
         turns=5,
     )
-    show_rates("Recording", ours, max(peers), "PyTorch, best batch size", "30x")
-    show_rates("Recording", ours, peers[0], "PyTorch, one digit a call", "")
+    show_rates("Recording", ours, max(peers), "PyTorch, best batch size")
+    show_rates("Recording", ours, peers[0], "PyTorch, one digit a call")
 
 
 def learning(network, train):
@@ -50,9 +50,9 @@ def learning(network, train):
         lambda: len(rows) / seconds(lambda: learner.learn(spiked, digits.labels, rows, rule)),
         lambda: 256 / seconds(lambda: peer.rstdp(digits.inputs[:256], digits.labels[:256])),
     )
-    show_rates("R-STDP, each epoch", ours, theirs, "PyTorch", "60x")
+    show_rates("R-STDP, each epoch", ours, theirs, "PyTorch")
     ten = 10 * len(rows) / (once + 10 * len(rows) / ours)
-    show_rates("R-STDP, ten epochs and the lower layers", ten, theirs, "PyTorch", "")
+    show_rates("R-STDP, ten epochs and the lower layers", ten, theirs, "PyTorch")
 
 
 def plain_ngopt_fit(changes, wrong):
@@ -91,23 +91,10 @@ def fitting(folder):
         f"{ngopt:.2f} s",
         f"plain NumPy objective: {plain:.2f} s",
         f"{plain / ngopt:.1f}x",
-        "2x",
     )
-    show(
-        "`fused` fit",
-        f"{fused:.3f} s",
-        f"our NGOpt fit: {ngopt:.2f} s",
-        f"{ngopt / fused:.0f}x",
-        "50x",
-    )
+    show("`fused` fit", f"{fused:.3f} s", f"our NGOpt fit: {ngopt:.2f} s", f"{ngopt / fused:.0f}x")
     job = "`calibrate`, 10,000 samples and 60,000 references"
-    show(
-        job,
-        f"{whole:.1f} s",
-        f"plain NGOpt fit: {plain:.2f} s",
-        f"{whole / plain:.1f} fits",
-        "under 5",
-    )
+    show(job, f"{whole:.1f} s", f"plain NGOpt fit: {plain:.2f} s", f"{whole / plain:.1f} fits")
 
 
 def lava(network, test, folder):
@@ -130,15 +117,13 @@ def lava(network, test, folder):
         turns=5,
         pick=np.median,
     )
-    show_rates("`lava-cpu`", probe, probe_rate("loihi2-sim", 6), "stock Conv", "200x")
-    for job, rate, target in (
-        ("Live rejector: `fused`, 60,000 references", live, "over 80%"),
-        ("The same with early exit", stopping, ""),
-        ("Live rejector: `margin`, so no features", plain, ""),
+    show_rates("`lava-cpu`", probe, probe_rate("loihi2-sim", 6), "stock Conv")
+    for job, rate in (
+        ("Live rejector: `fused`, 60,000 references", live),
+        ("The same with early exit", stopping),
+        ("Live rejector: `margin`, so no features", plain),
     ):
-        show(
-            job, f"{rate:,.0f}/s", f"`record` there: {probe:,.0f}/s", f"{rate / probe:.0%}", target
-        )
+        show(job, f"{rate:,.0f}/s", f"`record` there: {probe:,.0f}/s", f"{rate / probe:.0%}")
 
 
 def footprint(train, test, folder):
@@ -152,20 +137,8 @@ def footprint(train, test, folder):
     )
     command = [sys.executable, "-c", script, folder / "all.npz", folder / "all.h5"]
     peak = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
-    show(
-        "Peak memory, recording 70,000 digits",
-        f"{peak * 1024 / 1e6:.0f} MB",
-        "",
-        "",
-        "under 1,000 MB",
-    )
-    show(
-        "The test set's log",
-        f"{(folder / 'test.h5').stat().st_size / 1e6:.1f} MB",
-        "",
-        "",
-        "under 50 MB",
-    )
+    show("Peak memory, recording 70,000 digits", f"{peak * 1024 / 1e6:.0f} MB", "", "")
+    show("The test set's log", f"{(folder / 'test.h5').stat().st_size / 1e6:.1f} MB", "", "")
 
 
 def main(data):

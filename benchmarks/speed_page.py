@@ -31,7 +31,8 @@ def table(function, *arguments, headed=False):
             heading()
         function(*arguments)
     print(printed.getvalue(), file=sys.stderr, flush=True)
-    return printed.getvalue().strip()
+    lines = printed.getvalue().strip().splitlines()  # Peers print warnings there too.
+    return "\n".join(line for line in lines if line[:1] in ("", "|", "`"))
 
 
 def machine():

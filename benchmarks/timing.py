@@ -16,15 +16,15 @@ def best(*measurements, turns=3, pick=max):
 
 
 def heading():
-    print("| Job | Ours | Peer | Ratio | Target |\n|---|---|---|---|---|")
+    print("| Job | Ours | Peer | Ratio |\n|---|---|---|---|")
 
 
-def show(job, ours, peer, ratio, target):
-    print(f"| {job} | {ours} | {peer} | {ratio} | {target} |", flush=True)
+def show(job, ours, peer, ratio):
+    print(f"| {job} | {ours} | {peer} | {ratio} |", flush=True)
 
 
-def show_rates(job, ours, peer, name, target):
-    show(job, f"{_brief(ours)}/s", f"{name}: {_brief(peer)}/s", f"{_brief(ours / peer)}x", target)
+def show_rates(job, ours, peer, name):
+    show(job, f"{_brief(ours)}/s", f"{name}: {_brief(peer)}/s", f"{_brief(ours / peer)}x")
 
 
 def _brief(number):

@@ -91,7 +91,7 @@ def main(limits):
             peer, few = Plain(network), data.inputs[: len(data) // 4]
             runs = (peer_rate(peer, as_torch, few, size) for size in (8, 32, 128))
             ours, *peers = best(recording_rate(network, data, Path(folder)), *runs, turns=2)
-            show_rates(title.capitalize(), ours, max(peers), "PyTorch", "2x")
+            show_rates(title.capitalize(), ours, max(peers), "PyTorch")
             limits.append(against_the_limit(title.split(":")[0].capitalize(), network, data.inputs))
 
 

@@ -17,7 +17,7 @@ _MOST_BYTES = 2**28
 _TRUTH = ("truelabel", "trueclass", "truth", "true", "groundtruth", "actual")
 _LABEL = ("label", "labels", "class")
 _SAMPLE = ("sample", "samples", "row", "index", "id", "file", "filename")
-_WHOLE = re.compile(r"[+-]?\d+(?:[.,]0{1,2})?|\d{1,3}(?:[,\s']\d{3})+")
+_GROUPED = re.compile(r"\d{1,3}(?:[,\s']\d{3})+")
 
 
 class _Entry(NamedTuple):
@@ -67,7 +67,7 @@ def _entries(lines: list[str]) -> Iterator[_Entry]:
                     if any(cell.strip() for cell in row[len(cells) :]):
                         raise InputError(f"{where} has more cells than the header.")
                     sample, label = ((row + [""] * len(cells))[at].strip() for at in columns)
-                    if label and row != cells and not row[0].startswith("#"):
+                    if label and row != cells and not row[0].startswith("# "):
                         yield _Entry(
                             where, sample, label, "class" in cells[columns[1]].lower() or None
                         )
@@ -129,7 +129,13 @@ def _labels(
 
 
 def _whole(text: str) -> int | None:
-    """A whole number, as a spreadsheet may write it: 7.0, or 1,234."""
-    if not _WHOLE.fullmatch(text) or len(text) > 30:
+    """A whole number, as a spreadsheet or NumPy may write it: 7.0, 7e+00 or 1,234."""
+    if re.fullmatch(r"\d{1,3}\.000", text):  # It could be so many thousands.
         return None
-    return int(re.sub(r"[.,]0{1,2}$|[,\s']", "", text))
+    try:
+        number = float(
+            re.sub(r"\D", "", text) if _GROUPED.fullmatch(text) else text.replace(",", ".")
+        )
+    except ValueError:
+        return None
+    return int(number) if number.is_integer() else None
