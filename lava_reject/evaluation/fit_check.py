@@ -48,7 +48,7 @@ def check_fit(job: NetworkJob, target: Target, policy: Policy | None, measured: 
     built, limits = job.simulator.network, target.limits
     seen, largest = observed_peaks(job.simulator, job.inputs) if measured else (None, None)
     worst = worst_peaks(built, largest)
-    found = fit.findings(built, target, job.inputs if measured else None)
+    found = fit.findings(built, target, job.inputs if measured else None, job.data.labels)
     named = [(f"Layer {n}", layer, built.shapes[n - 1]) for n, layer in enumerate(built.layers, 1)]
     if probe := fit.probe_layer(built):
         named.append((f"Layer {len(named)}'s integrator", probe, built.shapes[-2]))

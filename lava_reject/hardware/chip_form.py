@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lava_reject.errors import InputError
-from lava_reject.network import Network, Neuron
+from lava_reject.network import Conv, Network, Neuron
 from lava_reject.network.neuron import MAX_THRESHOLD, NO_CURRENT
 
 
@@ -16,6 +16,12 @@ def within_ranges(neuron: Neuron) -> Neuron:
     if np.all(neuron.du == -1) and np.all(neuron.dv == 4096) and not np.any(neuron.bias_mant):
         neuron = replace(neuron, du=NO_CURRENT, dv=0)  # NetX sums in u what this sums in v.
     return replace(neuron, vth=MAX_THRESHOLD)
+
+
+def takes_images(network: Network) -> bool:
+    """Whether its first process is Lava's Conv, which has no delays. The others take flat input."""
+    first = network.layers[0]
+    return isinstance(first.synapse, Conv) and first.delays is None
 
 
 def reset_interval(network: Network) -> int:

@@ -10,6 +10,7 @@ from lava_reject.arguments.arrays import Array
 from lava_reject.errors import InputError
 from lava_reject.hardware.chip_form import flushed_interval, reset_interval, within_ranges
 from lava_reject.hardware.headroom import Peaks
+from lava_reject.hardware.subtraction import check_reset
 from lava_reject.hardware.target import Limits, Target
 from lava_reject.network import Conv, Dense, Layer, Network, Pool
 from lava_reject.network.inhibition import inhibitions
@@ -54,6 +55,7 @@ def describe(
     synapse, neuron = layer.synapse, within_ranges(layer.neuron)
     cores = None if limits is None else layer_cores(layer, before, limits)
     extras = ["recurrent"] * (layer.recurrent is not None) + ["fire-once"] * neuron.fire_once
+    extras += ["subtracting"] * neuron.subtracts
     return LayerFit(
         name=name,
         kind=", ".join([type(synapse).__name__, *extras]),
@@ -108,12 +110,15 @@ def probe_layer(network: Network) -> Layer | None:
     return network.integrating().layers[-1] if network.spiking else None
 
 
-def findings(network: Network, target: Target, inputs: Array | None = None) -> list[Finding]:
-    """What stands in the way, whatever the data. Off a board, the chip's limits are warnings."""
+def findings(
+    network: Network, target: Target, inputs: Array | None = None, labels: Array | None = None
+) -> list[Finding]:
+    """What stands in the way, but for overflows. Off a board, the chip's limits are warnings."""
     limits, found = target.limits, []
     if limits is None:
         return []
     try:
+        check_reset(network, inputs, labels)
         inhibitions(network, inputs)
     except InputError as error:
         found.append(Finding(True, str(error)))

@@ -46,7 +46,7 @@ def worst_peaks(network: Network, largest_input: int | None) -> list[Peaks]:
         bias = int(np.abs(neuron.bias_mant).max()) << neuron.bias_exp
         u = fed * (1 if once else lasts_u) + looped * lasts_u
         v = fed * lasts_u * (1 if once else lasts_v) + (looped * lasts_u + bias) * lasts_v
-        if neuron.vth < MAX_THRESHOLD:
+        if neuron.vth < MAX_THRESHOLD and not neuron.subtracts:
             v = min(v, 64 * neuron.vth + u + bias)
         peaks.append(Peaks(u, v))
         integrated = Peaks(fed, fed * (1 if once else steps))

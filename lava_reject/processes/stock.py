@@ -19,7 +19,8 @@ from scipy.sparse import csr_matrix, identity
 
 from lava_reject.arguments.arrays import Array
 from lava_reject.errors import InputError
-from lava_reject.hardware.chip_form import reset_interval
+from lava_reject.hardware.chip_form import reset_interval, takes_images
+from lava_reject.hardware.subtraction import check_reset
 from lava_reject.network import Conv, Dense, Network, Neuron, Pool
 from lava_reject.network.inhibition import INHIBITION_EXP, inhibitions
 from lava_reject.network.network import INTEGRATOR
@@ -38,7 +39,7 @@ _MODELS = {
 
 
 class StockNetwork:
-    """Conv, Dense, Sparse and LIFReset processes, fed from `frames`, a port of flat frames.
+    """Conv, Dense, Sparse and LIFReset processes that run a network.
 
     Lava keeps images as (width, height, channels), the reverse of ours. Each layer is reset as a
     sample's first frame reaches it, every `interval` steps. `readout` is the LIFReset to probe,
@@ -46,26 +47,42 @@ class StockNetwork:
 
     A reset leaves delayed and recurrent spikes in the synapses. On a CPU those are cleared from the
     host. A chip's `link` flushes them with blank steps instead, and so starts samples less often.
+
+    Args:
+        network: The network. Its neurons must reset to zero.
+        frames: The port that sends a flat frame a step, such as a `Source`'s `s_out`. Into a
+            convolution it may send (width, height, channels), and on a chip it must: Lava does
+            not reshape what goes to Intel's adapters.
+        inputs: The samples to come, from which fire-once layers get their self-inhibition.
+            Without them, each input line is taken to spike once at most.
+        link: How the host reaches the processes; by default, on the CPU.
+
+    Example:
+        source = Source(network, inputs, interval=32)
+        body = StockNetwork(network, source.s_out, inputs)
+        probe = Probe.of(network, interval=body.interval, delay=body.delay, features=False)
+        probe.watch(body.readout.v, body.axes)
     """
 
     def __init__(
         self, network: Network, frames: Any, inputs: Array | None = None, link: Link | None = None
     ) -> None:
+        check_reset(network)
         self._link = link = link or Link()
         self.interval, self._reset = link.interval(network), reset_interval(network)
         self.delay, self._steps = len(network.layers), network.steps
         self.models, self.neurons = link.models, list[Any]()
-        latches, first = inhibitions(network, inputs), network.layers[0]
-        bits = 16 * network.graded
-        to_conv = isinstance(first.synapse, Conv) and first.delays is None
-        self._input = spikes = to_lava_order(frames, network.input_shape)
-        if not to_conv and len(spikes.shape) > 1:
-            spikes = spikes.flatten()
+        inhibited = inhibitions(network, inputs)
+        bits, to_conv = 16 * network.graded, takes_images(network)
+        self._input = spikes = frames
+        if to_conv and len(frames.shape) == 1:
+            spikes = to_lava_order(frames, network.input_shape)
         spikes = link.inward(spikes, bits, to_conv)
         for number, layer in enumerate(network.layers):
             before, shape = network.shapes[number : number + 2]
+            lines = _lava_order(before) if number else np.arange(math.prod(before))
             synapse = self._add(
-                _synapse(layer.synapse, before, 0 if number else bits, layer.delays)
+                _synapse(layer.synapse, before, lines, 0 if number else bits, layer.delays)
             )
             _join(spikes, synapse.s_in)
             self.readout = self._neurons(layer.neuron, shape, synapse)
@@ -73,9 +90,10 @@ class StockNetwork:
             if layer.delays is not None:
                 self._clear(synapse, number)
             if layer.recurrent is not None:
-                self._clear(self._loop(_synapse(layer.recurrent, shape, 0)), number + 1)
-            if number in latches:
-                weights = -latches[number] * identity(math.prod(shape), np.int32, "csr")
+                loop = _synapse(layer.recurrent, shape, _lava_order(shape), 0)
+                self._clear(self._loop(loop), number + 1)
+            if number in inhibited:
+                weights = -inhibited[number] * identity(math.prod(shape), np.int32, "csr")
                 self._loop(LavaSparse(weights=weights, weight_exp=INHIBITION_EXP))
             self.neurons.append(self.readout)
         if network.spiking:
@@ -161,7 +179,10 @@ def neurons_of(neuron: Neuron, shape: Shape, interval: int, offset: int) -> Any:
     )
 
 
-def _synapse(synapse: Synapse, before: Shape, bits: int, delays: Array | None = None) -> Any:
+def _synapse(
+    synapse: Synapse, before: Shape, lines: Array, bits: int, delays: Array | None = None
+) -> Any:
+    """Lava's process. `lines` has our flat index of each input, in the order in which it comes."""
     if isinstance(synapse, Conv) and delays is None:
         if synapse.groups > 127 or max(synapse.weights.shape[2:]) > 127:
             raise InputError("Lava's Conv holds its groups and kernel size in 8 bits: 127 at most.")
@@ -181,7 +202,7 @@ def _synapse(synapse: Synapse, before: Shape, bits: int, delays: Array | None = 
     shape = synapse.output_shape(before)
     lags = np.broadcast_to(0 if delays is None else delays, shape).T.ravel().astype(int)
     if isinstance(synapse, Dense):
-        weights = weights[:, _lava_order(before)]
+        weights = weights[:, lines]
         if delays is None:
             return LavaDense(weights=weights, **options)
         return DelayDense(
@@ -189,7 +210,7 @@ def _synapse(synapse: Synapse, before: Shape, bits: int, delays: Array | None = 
         )
     size = (math.prod(shape), math.prod(before))
     matrix = csr_matrix((weights, (synapse.targets, synapse.sources)), size)
-    matrix = matrix[_lava_order(shape)][:, _lava_order(before)]
+    matrix = matrix[_lava_order(shape)][:, lines]
     matrix.eliminate_zeros()
     if delays is None or not matrix.nnz:
         return LavaSparse(weights=matrix, **options)

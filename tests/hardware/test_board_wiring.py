@@ -125,6 +125,15 @@ def test_netx_files_and_the_shipped_vgg_run_there(faults, tmp_path):
     )
 
 
+def test_no_virtual_port_comes_before_an_adapter(faults, task, tmp_path, monkeypatch):
+    network, data = task
+    dense_first = Layer(Dense(np.arange(160).reshape(4, 40) - 80))
+    assert_same_log(replace(network, layers=[dense_first]), data.inputs[:2], tmp_path / "l.h5")
+    monkeypatch.setattr("lava_reject.backends.lava.graph.takes_images", lambda network: False)
+    with pytest.raises(lr.RunError, match="A virtual port feeds an adapter"):
+        lr.record(*task, tmp_path / "m.h5", target=BOARD, rows=":2")
+
+
 def test_no_layer_falls_back_to_the_cpu(faults, task, tmp_path):
     faults["no model"] = "Conv"
     with pytest.raises(lr.InputError, match="Layer 1's Conv has no chip model"):

@@ -1,6 +1,7 @@
 """Stand-ins for Intel's extension, with its public signatures. They run on the CPU.
 
-As on a chip, the state reader adds a step, and gives unsigned 24-bit values.
+As on a chip, the state reader adds a step, and gives unsigned 24-bit values. An adapter refuses
+a virtual port just before it, since Lava reshapes and transposes only into a Python process.
 """
 
 import importlib.machinery
@@ -13,7 +14,7 @@ from lava.magma.core.decorator import implements, requires
 from lava.magma.core.model.py.model import PyLoihiProcessModel
 from lava.magma.core.model.py.ports import PyInPort, PyOutPort, PyRefPort
 from lava.magma.core.model.py.type import LavaPyType
-from lava.magma.core.process.ports.ports import InPort, OutPort, RefPort
+from lava.magma.core.process.ports.ports import AbstractVirtualPort, InPort, OutPort, RefPort
 from lava.magma.core.process.process import AbstractProcess
 from lava.magma.core.resources import CPU, Loihi2NeuroCore
 from lava.magma.core.sync.protocols.loihi_protocol import LoihiProtocol
@@ -111,6 +112,10 @@ class Loihi2HwCfg(run_configs.Loihi2HwCfg):
     """It takes Lava's fixed-point models, and has them claim a neuron core."""
 
     def __init__(self, exception_proc_model_map):
+        for port in (
+            p for made in MADE if isinstance(made, Adapter) for p in made.inp.in_connections
+        ):
+            assert not isinstance(port, AbstractVirtualPort), "A virtual port feeds an adapter."
         # Or Lava would look for their models by running every file in this folder.
         ours = {made: AdapterModel if isinstance(made, Adapter) else ReaderModel for made in MADE}
         super().__init__(exception_proc_model_map=exception_proc_model_map | ours)

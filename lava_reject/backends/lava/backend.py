@@ -21,6 +21,7 @@ from lava_reject.engine.readout import Summariser
 from lava_reject.engine.simulator import Simulator
 from lava_reject.errors import InputError
 from lava_reject.hardware.fit import findings
+from lava_reject.hardware.subtraction import check_reset
 from lava_reject.hardware.target import Target
 from lava_reject.logs import Traces
 from lava_reject.logs.copies import fold_stream, folded
@@ -96,6 +97,8 @@ class LavaBackend(Backend):
         """Each sample's result, in batches as they come."""
         if not len(prepared):
             return
+        if self._target.stock:
+            check_reset(self._simulator.network, prepared)
         running, width = (
             self._graph_for(presented(prepared, shift), rule),
             1 + len(MOVES) * bool(shift),

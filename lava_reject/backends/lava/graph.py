@@ -11,6 +11,7 @@ from lava.magma.core.model.py.model import PyLoihiModelToPyAsyncModel
 from lava.magma.core.run_conditions import RunSteps
 
 from lava_reject.arguments.arrays import Array
+from lava_reject.hardware.chip_form import takes_images
 from lava_reject.hardware.target import Target
 from lava_reject.hardware.traffic import Needs
 from lava_reject.logs.buffer import TraceBuffer
@@ -93,7 +94,8 @@ class Graph(Runnable):
         self._overhang = network.steps + latency - self._interval
         self._filler = -(-max(self._overhang, 0) // (self._interval * self._width)) * self._width
         paced = self._interval if target.stock else None
-        source = Source(network, feed, interval=paced, filler=self._filler)
+        images = target.stock and takes_images(network)
+        source = Source(network, feed, interval=paced, filler=self._filler, images=images)
         probe, listeners = (_stock if target.stock else _fast)(network, like, source, needs, link)
         link.models.update({source: SourceModel, probe: ProbeModel})
         self._spec, self._deciding, self._rows = probe.spec, rule is not None, 0

@@ -9,6 +9,7 @@ import numpy as np
 from lava_reject.arguments.arrays import Array
 from lava_reject.backends.lava.graph import Runnable
 from lava_reject.errors import InputError
+from lava_reject.hardware.chip_form import takes_images
 from lava_reject.hardware.differences import POTENTIAL, PROBED, SPIKE
 from lava_reject.hardware.target import Target
 from lava_reject.importers.netx import RELAY
@@ -56,7 +57,8 @@ class TappedGraph(_Tapped):
 
     def __init__(self, network: Network, inputs: Array, target: Target, every_step: bool) -> None:
         link = link_to(target)
-        source = Source(network, inputs, interval=link.interval(network), prepared=True)
+        interval, images = link.interval(network), takes_images(network)
+        source = Source(network, inputs, interval=interval, prepared=True, images=images)
         link.models[source] = SourceModel
         body = StockNetwork(network, source.s_out, inputs, link)
         super().__init__(link, network, len(inputs), body.interval)

@@ -1,6 +1,7 @@
 """The source on a CPU."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -36,11 +37,16 @@ class SourceModel(PyLoihiProcessModel):
         decided = just_decided(self, clock.sample)
         clock.tick(cut=decided and not self.paced)
         if clock.step == 0 and (sample := next(self.samples, None)) is not None:
-            self.frames = self.network.encode(sample).frames(0, self.s_out.shape[0])
+            shape = self.s_out.shape[::-1]  # Lava's order of axes is the reverse of ours.
+            self.frames = (
+                self.network.encode(sample).frames(0, math.prod(shape)).reshape(-1, *shape)
+            )
         elif decided or clock.step == 0:
             self.frames = self.frames[:0]
         blank = clock.step >= len(self.frames)
-        self.s_out.send(np.zeros(self.s_out.shape, np.int32) if blank else self.frames[clock.step])
+        self.s_out.send(
+            np.zeros(self.s_out.shape, np.int32) if blank else self.frames[clock.step].T
+        )
 
 
 def _samples(inputs: Any, filler: int) -> Iterator[Array]:
