@@ -18,10 +18,21 @@ Rows = slice | str | None
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`inputs` holds an image, or spikes shaped (steps, ...), for each sample.
+    """Samples, with what is known about each. `len(data)` counts them.
 
-    `groups` marks samples from one subject or recording. `first_row` is where these rows start in
-    the data set that they were taken from. `training_split` says that they are training data.
+    Args:
+        inputs: Images shaped (samples, height, width) or (samples, channels, height, width), or
+            spikes shaped (samples, steps, ...).
+        labels: Each sample's class, shaped (samples,), or one-hot, (samples, classes).
+        groups: A number or name for each sample's subject or recording, shaped (samples,).
+        first_row: Where these rows start in the data set that they were taken from.
+        class_names: A name for each class.
+        file_names: Each sample's file, shaped (samples,).
+        training_split: Whether they are training data.
+
+    Example:
+        >>> Dataset(np.zeros((100, 28, 28)), np.arange(100) % 10).take("20:50")
+        Dataset: 30 samples shaped (28, 28), 10 classes
     """
 
     inputs: Array
@@ -49,6 +60,10 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.inputs)
 
+    def __repr__(self) -> str:
+        known = known_of(self.labels, self.groups)
+        return f"Dataset: {len(self):,} samples shaped {self.inputs.shape[1:]}, {known}"
+
     def take(self, rows: Rows) -> "Dataset":
         """The rows from A up to, but not including, B: `"A:B"` or a slice."""
         if rows is None:
@@ -58,6 +73,12 @@ class Dataset:
         parts["file_names"] = self.file_names
         taken: Any = {name: part[span] for name, part in parts.items() if part is not None}
         return replace(self, first_row=self.first_row + span.start, **taken)
+
+
+def known_of(labels: Array | None, groups: Array | None) -> str:
+    """How many classes and groups some samples have, for a repr."""
+    classes = "no labels" if labels is None else f"{len(np.unique(labels)):,} classes"
+    return classes if groups is None else f"{classes}, {len(np.unique(groups)):,} groups"
 
 
 def row_span(rows: slice | str, total: int) -> slice:

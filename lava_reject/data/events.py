@@ -16,7 +16,17 @@ _MINUS_ONE = {2**8 - 1, 2**16 - 1, 2**32 - 1, 2**64 - 1}  # As unsigned integers
 
 
 class Events(NamedTuple):
-    """Times are in microseconds, and polarity 1 is ON. `sensor` is (height, width), if known."""
+    """One recording of an event sensor.
+
+    Args:
+        t: Each event's time in whole microseconds, shaped (events,).
+        x, y, p: Its column, its row, and its polarity, where 1 is ON; in the same shape.
+        sensor: The sensor's (height, width), if it is known.
+
+    Example:
+        >>> Events.of({"t": [0, 900], "x": [0, 3], "y": [1, 2], "p": [0, 1]}).duration
+        901
+    """
 
     t: Array
     x: Array
@@ -112,9 +122,19 @@ def to_frames(
 ) -> Array:
     """Event counts shaped (steps, *shape), where `shape` is (polarities, height, width).
 
-    The steps share the `window` equally, or take `dt` seconds each from its start. By default it
-    runs from the first event to the last. A sensor that is larger than the frame is summed in
-    blocks. No event is lost: one past the end of an axis counts in its last cell.
+    No event is lost: one past the end of an axis counts in its last cell.
+
+    Args:
+        events: One recording.
+        shape: That of a frame. A sensor that is larger is summed in blocks.
+        steps: How many frames to make.
+        dt: The seconds that a step takes. Without it, the steps share the window equally.
+        window: Its start and end, in microseconds; by default, the first event and the last.
+
+    Example:
+        >>> events = Events.of({"t": [0, 100, 900], "x": [0, 0, 3], "y": [1, 1, 2], "p": [0, 0, 1]})
+        >>> to_frames(events, (2, 4, 4), steps=3).sum(axis=(1, 2, 3)).tolist()
+        [2, 0, 1]
     """
     check_integer("steps", steps, 1, MAX_CELLS // int(np.prod(shape)))
     t, x, y, p, sensor = events

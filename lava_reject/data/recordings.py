@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lava_reject.arguments.arrays import Array
-from lava_reject.data.dataset import Dataset
+from lava_reject.data.dataset import Dataset, known_of
 from lava_reject.data.event_files import read_events
 from lava_reject.data.events import MICROSECONDS, Events, EventTable, Size, to_frames
 from lava_reject.data.lazy_frames import LazyFrames
@@ -39,10 +39,21 @@ class _Glance(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Recordings:
-    """`load` gives a row as it is stored, and `names` says what to call each row in an error.
+    """Event recordings, one for each sample. They are cut into frames once the network is known.
 
     What the files leave open comes from `reading`, or else from a few recordings spread over the
     whole set, so that all rows are read alike.
+
+    Args:
+        load: Gives a row's events, when they are needed.
+        names: What to call each row in an error.
+        labels, groups, class_names, training_split: As for `Dataset`.
+        reading: The sensor, time unit and axes, where the user gave them.
+
+    Example:
+        >>> events = Events.of({"t": [0, 900], "x": [0, 3], "y": [1, 2], "p": [0, 1]}, (4, 4))
+        >>> Recordings(lambda row: events, ["first"]).framed((2, 4, 4), steps=5)
+        Dataset: 1 samples shaped (5, 2, 4, 4), no labels
     """
 
     load: Callable[[int], Events | EventTable]
@@ -63,6 +74,9 @@ class Recordings:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def __repr__(self) -> str:
+        return f"Recordings: {len(self):,} samples, {known_of(self.labels, self.groups)}"
 
     def read(self, row: int) -> Events:
         """A row's events. A format that states its sensor and its unit of time keeps them."""

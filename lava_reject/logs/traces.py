@@ -101,6 +101,10 @@ class Traces:
     def __len__(self) -> int:
         return len(self.potentials)
 
+    def __repr__(self) -> str:
+        arrays = ", ".join(f"{name} {array.shape}" for name, array in self.arrays().items())
+        return f"Traces: {arrays}"
+
     def __getitem__(self, rows: slice | Array) -> "Traces":
         return Traces(self.spec, **{name: array[rows] for name, array in self.arrays().items()})
 

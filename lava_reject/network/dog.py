@@ -19,9 +19,17 @@ from lava_reject.storage.schemas import stored
 class DogEncoder:
     """Turns a grey image of 0-255 into at most one spike per pixel and channel.
 
-    Each of `filters` (size, sigma 1, sigma 2) gives an on-centre and an off-centre channel.
-    Responses under `floor` are dropped, and the rest divided by their channel's mean within
-    `radius`. The n values, largest first, fill the steps with n // steps spikes each.
+    The n values that remain, largest first, fill the steps with n // steps spikes each.
+
+    Args:
+        filters: Each difference of Gaussians (size, sigma 1, sigma 2) gives an on-centre and an
+            off-centre channel.
+        floor: Responses under this are dropped.
+        radius: The rest are divided by their channel's mean within so many pixels.
+
+    Example:
+        >>> DogEncoder().image_shape((6, 28, 28))
+        (28, 28)
     """
 
     filters: tuple[tuple[int, float, float], ...] = (

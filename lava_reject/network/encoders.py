@@ -35,6 +35,13 @@ class RateEncoder(_PixelEncoder):
     """In each step a pixel spikes with probability pixel / 255.
 
     The draws depend on `seed` and the image alone, so not on its place in a data set.
+
+    Args:
+        seed: Of the random draws. It is no part of a network's fingerprint.
+
+    Example:
+        >>> RateEncoder().encode(np.array([[0, 255]], np.uint8), steps=3).frames(0, 2).tolist()
+        [[0, 1], [0, 1], [0, 1]]
     """
 
     seed: int = 0
@@ -50,7 +57,12 @@ class RateEncoder(_PixelEncoder):
 @stored("LatencyEncoder")
 @dataclass(frozen=True)
 class LatencyEncoder(_PixelEncoder):
-    """A pixel spikes once, at step (255 - pixel) * steps // 255. A black one never does."""
+    """A pixel spikes once, at step (255 - pixel) * steps // 255. A black one never does.
+
+    Example:
+        >>> LatencyEncoder().encode(np.array([[100, 255]], np.uint8), steps=2).frames(0, 2).tolist()
+        [[0, 1], [1, 0]]
+    """
 
     def encode(self, images: Array, steps: int) -> Spikes:
         pixels = np.ascontiguousarray(images).reshape(len(images), -1)
@@ -64,6 +76,14 @@ class DirectEncoder(_PixelEncoder):
 
     Pixels of 0 to 255 stand for 0 to 1, or for -1 to 1 if `signed`. Other values, such as
     normalised ones, are x itself.
+
+    Args:
+        gain: The graded input that an x of 1 becomes. The network must be `graded`.
+        signed: Whether black stands for -1.
+
+    Example:
+        >>> DirectEncoder(gain=16).encode(np.array([[0.5, -1]]), steps=1).frames(0, 2).tolist()
+        [[8, -16]]
     """
 
     gain: int = 255

@@ -19,7 +19,16 @@ def shipped_names() -> list[str]:
 
 
 def save_network(network: Network, folder: PathLike) -> None:
-    """Write a network into a folder, atomically."""
+    """Write a network into a folder, atomically.
+
+    Args:
+        network: The network to store.
+        folder: It is made if need be, and gets a file `network.npz`. `load_network`, `record` and
+            `run` take the folder as a network.
+
+    Example:
+        lr.save_network(lr.load_network("mine.net", steps=16), "my-network")
+    """
     archive.save(Path(folder) / FILE_NAME, "network", network)
 
 

@@ -31,8 +31,17 @@ Encoder = DogEncoder | RateEncoder | LatencyEncoder | DirectEncoder
 class Layer:
     """Synapses and the neurons that they feed. The default neuron is a silent integrator.
 
-    Each neuron gets the synapses' sum `delays` steps late; that broadcasts against the layer's
-    shape. `recurrent` brings the layer's own spikes back to it in the next step.
+    Args:
+        synapse: A `Dense`, `Sparse`, `Conv` or `Pool`. It decides the layer's shape.
+        neuron: The parameters of its neurons.
+        recurrent: Brings a flat layer's own spikes back to it in the next step. Its weights are
+            shaped (neurons, neurons).
+        delays: How many steps late each neuron gets the synapses' sum, from 0 to 63. It broadcasts
+            against the layer's shape.
+
+    Example:
+        >>> Layer(Dense(np.ones((10, 784))), Neuron(vth=100, dv=410))
+        Layer(Dense(784 -> 10), Neuron(vth=100, dv=410))
     """
 
     synapse: Synapse
@@ -46,6 +55,11 @@ class Layer:
             object.__setattr__(self, "delays", delays if delays.any() else None)
         if self.neuron.fire_once and self.remembers:
             raise InputError("A fire-once layer cannot be recurrent or delayed.")
+
+    def __repr__(self) -> str:
+        loop = f", recurrent={self.recurrent}" if self.recurrent else ""
+        delays = "" if self.delays is None else f", delays up to {self.delays.max()}"
+        return f"Layer({self.synapse}, {self.neuron}{loop}{delays})"
 
     @property
     def remembers(self) -> bool:
@@ -74,18 +88,32 @@ class Layer:
 class Network:
     """A chain of layers that sees each sample for `steps` steps, from a state of rest.
 
-    The last layer is the readout, and its potentials are what the probe reads. `classes` gives
-    the class of each of its channels (for a dense layer, of each neuron); by default channel k is
-    class k. A class's potential is the largest among its neurons, and the label is the class
-    with the largest potential at the last step.
+    The last layer is the readout, and its potentials are what the probe reads. A class's potential
+    is the largest among its neurons, and the label is the class with the largest potential at the
+    last step.
 
-    In a `spiking` network the label is the class whose readout neurons spike most, and the probe
-    reads the potentials of silent integrators on the last synapses.
+    Args:
+        input_shape: That of one step's input: (lines,) or (channels, height, width).
+        layers: From the input to the readout.
+        steps: How many steps a sample takes.
+        classes: The class of each readout channel (for a dense layer, of each neuron), shaped
+            (channels,). By default channel k is class k.
+        encoder: Turns an image into input. Without one, samples must be spikes.
+        graded: Multiply the first weights by the input's values. Otherwise a non-zero input
+            counts as one spike.
+        training_ids: The hashes of the training inputs.
+        spiking: The label is the class whose readout neurons spike most, and the probe reads the
+            potentials of silent integrators on the last synapses.
+        dt: The seconds of an event recording that a step takes. Without it, the steps share the
+            recording equally.
+        class_names: A data set's classes are matched with these. They are no part of the
+            fingerprint.
+        durations: The shortest and the longest of its training recordings, in seconds.
 
-    A `graded` network multiplies its first weights by the input's values; any other counts a
-    non-zero input as one spike. `training_ids` holds the hashes of the training inputs.
-    A step takes `dt` seconds of an event recording; without one, the steps share it equally.
-    A data set's classes are matched with `class_names`, which are no part of the fingerprint.
+    Example:
+        >>> Network((784,), [Layer(Dense(np.ones((10, 784))))], steps=32, encoder=RateEncoder())
+        Network: input (784,), 32 steps, 10 classes, RateEncoder
+          1. Layer(Dense(784 -> 10), Neuron()) -> (10,)
     """
 
     input_shape: Shape
@@ -98,7 +126,7 @@ class Network:
     spiking: bool = False
     dt: float | None = None
     class_names: tuple[str, ...] | None = None
-    durations: tuple[float, float] | None = None  # The range of its training recordings, in s.
+    durations: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         shape = integers("input_shape", self.input_shape, 1, MAX_NEURONS, np.int64)
@@ -124,6 +152,14 @@ class Network:
             raise InputError(f"dt must be a positive number of seconds; got {self.dt}.")
         count = int(self.channel_classes.max()) + 1
         object.__setattr__(self, "class_names", output_names(self.class_names, count))
+
+    def __repr__(self) -> str:
+        classes = self.channel_classes.max() + 1
+        head = f"Network: input {self.input_shape}, {self.steps} steps, {classes} classes"
+        head += f", {type(self.encoder).__name__}" if self.encoder else ""
+        head += ", graded" * self.graded + ", spiking readout" * self.spiking
+        layers = (f"{n}. {layer} -> {self.shapes[n]}" for n, layer in enumerate(self.layers, 1))
+        return "\n  ".join([head, *layers])
 
     @cached_property
     def shapes(self) -> tuple[Shape, ...]:

@@ -1,6 +1,6 @@
 """Loihi's current-based leaky integrate-and-fire neuron."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -54,6 +54,8 @@ class Neuron:
         check_integer("bias_exp", self.bias_exp, 0, 7)
         for name, low, high in (("du", -1, 4095), ("dv", 0, 4096), ("bias_mant", -4096, 4095)):
             values = integers(name, getattr(self, name), low, high, np.int32)
+            if not values.size:
+                raise InputError(f"{name} is empty.")
             shared = not values.ndim or (name != "bias_mant" and len(np.unique(values)) == 1)
             object.__setattr__(self, name, int(values.flat[0]) if shared else values)
         if self.fire_once and self.has_dynamics:
@@ -63,6 +65,14 @@ class Neuron:
             )
         if self.fire_once and self.subtracts:
             raise InputError("A fire-once neuron cannot subtract: it has no spike after its reset.")
+
+    def __repr__(self) -> str:
+        shown = [
+            f"{field.name}={f'<array {value.shape}>' if isinstance(value, np.ndarray) else value}"
+            for field in fields(self)
+            if np.any((value := getattr(self, field.name)) != field.default)
+        ]
+        return f"Neuron({', '.join(shown)})"
 
     @property
     def has_dynamics(self) -> bool:

@@ -11,7 +11,13 @@ from lava_reject.runtime.simd import LANES, append, bits, counting, load_short, 
 
 
 class Spikes(NamedTuple):
-    """The events of sample i at step t are entries `starts[i, t]` to `starts[i, t + 1]`."""
+    """The events of sample i at step t are entries `starts[i, t]` to `starts[i, t + 1]`.
+
+    Example:
+        >>> spikes = Spikes.from_frames(np.array([[[0, 1], [1, 1]]], bool))
+        >>> spikes.starts.tolist(), spikes.lines.tolist()
+        ([[0, 1, 3]], [1, 0, 1])
+    """
 
     starts: Array  # int64, (samples, steps + 1)
     lines: Array  # int32: which input, counted in torch's flattening order

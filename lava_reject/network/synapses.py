@@ -39,6 +39,12 @@ def _set_weights(synapse: Any, *axes: str) -> None:
     object.__setattr__(synapse, "weights", weights)
 
 
+def _unusual(synapse: object, *names: str) -> str:
+    """Those of its options that are not at their defaults, for a repr."""
+    values = {name: getattr(synapse, name) for name in names}
+    return "".join(f", {n}={v}" for n, v in values.items() if v != getattr(type(synapse), n))
+
+
 def loihi_encoding(weights: Array, exponent: int) -> tuple[Array, int, int]:
     """The mantissas, exponent and bits with which Lava's Dense and Sparse give exactly these sums.
 
@@ -70,7 +76,16 @@ def windows(kind: str, shape: Shape, span: Shape, stride: Pair, padding: Pair) -
 @stored("Dense")
 @dataclass(frozen=True, eq=False)
 class Dense:
-    """output = (weights @ input) << weight_exp, with weights shaped (outputs, inputs)."""
+    """output = (weights @ input) << weight_exp, with weights shaped (outputs, inputs).
+
+    Args:
+        weights: Whole numbers from -256 to 255. The input is flattened first.
+        weight_exp: From -15 to 15. A negative one rounds the sum down.
+
+    Example:
+        >>> Dense(np.ones((10, 784)))
+        Dense(784 -> 10)
+    """
 
     weights: Array
     weight_exp: int = 0
@@ -78,6 +93,10 @@ class Dense:
     def __post_init__(self) -> None:
         _set_weights(self, "outputs", "inputs")
         loihi_encoding(self.weights, self.weight_exp)
+
+    def __repr__(self) -> str:
+        outputs, inputs = self.weights.shape
+        return f"Dense({inputs} -> {outputs}{_unusual(self, 'weight_exp')})"
 
     def output_shape(self, shape: Shape) -> Shape:
         outputs, inputs = self.weights.shape
@@ -89,7 +108,17 @@ class Dense:
 @stored("Sparse")
 @dataclass(frozen=True, eq=False)
 class Sparse:
-    """Like `Dense`, from a list of synapses: `weights[k]` joins `sources[k]` to `targets[k]`."""
+    """Like `Dense`, from a list of synapses: `weights[k]` joins `sources[k]` to `targets[k]`.
+
+    Args:
+        weights, sources, targets: Each shaped (synapses,). Sources and targets are flat indices.
+        shape: That of the outputs.
+        weight_exp: As for `Dense`.
+
+    Example:
+        >>> Sparse([5, -3], sources=[0, 7], targets=[1, 1], shape=(2,))
+        Sparse(2 synapses -> (2,))
+    """
 
     weights: Array
     sources: Array
@@ -110,6 +139,11 @@ class Sparse:
         for name, value in (("shape", shape), ("sources", sources), ("targets", targets)):
             object.__setattr__(self, name, value)
 
+    def __repr__(self) -> str:
+        return (
+            f"Sparse({len(self.weights):,} synapses -> {self.shape}{_unusual(self, 'weight_exp')})"
+        )
+
     @classmethod
     def from_matrix(
         cls, matrix: "spmatrix", weight_exp: int = 0, shape: Shape | None = None
@@ -125,6 +159,8 @@ class Sparse:
         return cls(np.full(len(places), weight), places, places, shape, weight_exp)
 
     def output_shape(self, shape: Shape) -> Shape:
+        if not self.shape:
+            raise InputError("Sparse needs the shape of its outputs.")
         if self.sources.max() >= math.prod(shape):
             raise InputError(f"Sparse reads input {self.sources.max()}, but the input is {shape}.")
         return self.shape
@@ -133,7 +169,17 @@ class Sparse:
 @stored("Conv")
 @dataclass(frozen=True, eq=False)
 class Conv:
-    """torch's `conv2d`, with weights shaped (outputs, inputs / groups, height, width)."""
+    """torch's `conv2d`, with weights shaped (outputs, inputs / groups, height, width).
+
+    Args:
+        weights: Whole numbers from -256 to 255.
+        stride, padding, dilation: One number, or (height, width).
+        groups: How many groups the channels are split into.
+
+    Example:
+        >>> Conv(np.ones((8, 2, 3, 3)), padding=1).output_shape((2, 16, 16))
+        (8, 16, 16)
+    """
 
     weights: Array
     stride: Pair = 1
@@ -150,6 +196,11 @@ class Conv:
         check_integer("groups", self.groups, 1)
         if len(self.weights) % self.groups:
             raise InputError(f"{self.groups} groups do not divide {len(self.weights)} channels.")
+
+    def __repr__(self) -> str:
+        outputs, inputs, height, width = self.weights.shape
+        options = _unusual(self, "stride", "padding", "dilation", "groups")
+        return f"Conv({inputs * self.groups} -> {outputs}, {height} x {width}{options})"
 
     def output_shape(self, shape: Shape) -> Shape:
         outputs, inputs, *kernel = self.weights.shape
@@ -176,6 +227,14 @@ class Pool:
     """`weight` times the sum over each window of a channel. The stride defaults to the size.
 
     Into `Neuron(vth=0, fire_once=True)` it passes each window's first spike: max pooling.
+
+    Args:
+        size, stride: One number, or (height, width).
+        weight: From 1 to 255.
+
+    Example:
+        >>> Pool(2).output_shape((8, 16, 16))
+        (8, 8, 8)
     """
 
     size: Pair
@@ -190,7 +249,8 @@ class Pool:
         check_integer("weight", self.weight, 1, 255)
 
     def output_shape(self, shape: Shape) -> Shape:
-        return (shape[0], *windows("Pool", shape, pair(self.size), self.stride or self.size, 0))
+        sites = windows("Pool", shape, pair(self.size), self.stride or self.size, 0)
+        return (shape[0], *sites)
 
     def as_sparse(self, shape: Shape) -> Sparse:
         """The same synapses, listed one by one for an input of `shape`."""

@@ -33,7 +33,15 @@ def decision_message(sample: int, decisions: Decisions) -> Array:
 
 
 def read_decisions(messages: Array) -> Decisions:
-    """The decisions among the rejector's messages, shaped (steps, 7), in order of sample."""
+    """The decisions among a rejector's messages, in order of sample.
+
+    Args:
+        messages: Shaped (steps, 7). The columns are `DECISION_FIELDS`.
+
+    Example:
+        >>> read_decisions(np.array([[0] * 7, [1, 0, 3, 1, 2.5, 1, 0]])).label.tolist()
+        [3]
+    """
     table = np.asarray(messages, np.float64)
     if table.ndim != 2 or table.shape[1] != len(DECISION_FIELDS):
         raise InputError(
@@ -54,6 +62,14 @@ def drift_message(drift: Drift, policy: Rule) -> Array:
 
 
 def read_drift(message: Array, policy: Rule) -> Drift:
-    """The state of the drift watch, from one message of a rejector's `drift_out`, shaped (3,)."""
+    """The state of the drift watch.
+
+    Args:
+        message: One from a rejector's `drift_out`, shaped (3,).
+        policy: The rejector's policy, which names the signs.
+
+    Example:
+        read_drift(ring_buffer.data.get()[:, -1], policy).alarm
+    """
     alarm, at, sign = map(int, message)
     return Drift(True, at, policy.watch.names[sign]) if alarm else Drift()

@@ -17,7 +17,17 @@ from lava_reject.storage.files import PathLike
 def attach_rejector(net: Any, policy: Policy | PathLike) -> Rejector:
     """Decide on `net`'s samples. Run `rejector.latency` steps past the last one.
 
-    `net` must be made with a `reset_interval` of at least the policy's steps, and `reset_offset=1`.
+    Args:
+        net: A `netx.hdf5.Network`, made with a `reset_interval` of at least the policy's steps,
+            and `reset_offset=1`.
+        policy: A policy for that network's file, or its path.
+
+    Returns:
+        The rejector, connected to a new probe.
+
+    Example:
+        net = netx.hdf5.Network("mine.net", reset_interval=32, reset_offset=1)
+        attach_rejector(net, "mine.policy").decision_out.connect(sink.inp)
     """
     policy = Policy.load(policy)
     spec = policy.spec
@@ -29,7 +39,16 @@ def attach_rejector(net: Any, policy: Policy | PathLike) -> Rejector:
 
 
 def attach_probe(net: Any, steps: int | None = None, readout: str | None = None) -> Probe:
-    """Stream `net`'s potentials out of `probe.out`. `steps` defaults to its reset interval."""
+    """Stream `net`'s potentials out of `probe.out`.
+
+    Args:
+        net: As for `attach_rejector`.
+        steps: How many steps a sample takes; by default, the reset interval.
+        readout: `"spikes"` or `"integrator"`, as for `record`.
+
+    Example:
+        attach_probe(net).out.connect(sink.a_in)
+    """
     setup = Setup(steps=steps or net.reset_interval, readout=readout)
     return _probe(net, _network(net, setup), features=False)
 

@@ -19,6 +19,17 @@ class RiskCoverage:
 
     A threshold takes a group of tied rows whole. Between points, the risk is the one expected
     when ties are broken at random, so each row carries its group's mean error.
+
+    Attributes:
+        thresholds, coverage, risk: The points, each shaped (distinct confidences,).
+        aurc, excess_aurc, augrc, rc_area: Areas under the curve. Lower is better.
+
+    Example:
+        >>> curve = RiskCoverage.of(confidence=[4, 3, 2, 1], wrong=[0, 0, 0, 1])
+        >>> curve.coverage_at(0.1)
+        0.75
+        >>> curve
+        RiskCoverage: 4 samples, 25.00% wrong, AURC 0.0625
     """
 
     ascending: Array  # Every row's confidence, sorted.
@@ -26,7 +37,12 @@ class RiskCoverage:
 
     @classmethod
     def of(cls, confidence: ArrayLike, wrong: ArrayLike) -> "RiskCoverage":
-        """The curve of rows with these confidences, of which `wrong` marks the errors."""
+        """The curve of some rows.
+
+        Args:
+            confidence: Shaped (samples,). Higher is more sure.
+            wrong: In the same shape: 1 or True for an error.
+        """
         scores, marks = np.asarray(confidence, np.float64), np.asarray(wrong)
         if scores.ndim != 1 or scores.shape != marks.shape or not len(scores):
             raise InputError(
@@ -36,6 +52,10 @@ class RiskCoverage:
         check_each("confidence", scores, ~np.isnan(scores), "a number")
         check_each("wrong", marks, (marks == 0) | (marks == 1), "0 or 1")
         return cls(np.sort(scores), np.sort(scores[marks != 0]))
+
+    def __repr__(self) -> str:
+        wrong = len(self.mistakes) / self.samples
+        return f"RiskCoverage: {self.samples:,} samples, {wrong:.2%} wrong, AURC {self.aurc:.4g}"
 
     @property
     def samples(self) -> int:

@@ -16,6 +16,14 @@ class FastNetwork(AbstractProcess):
     and the spikes that enter the last synapse out of `s_out`. A spiking readout's own spikes leave
     `votes_out`. It returns to rest after `network.steps` steps,
     or when `decision_in` brings a decision.
+
+    Args:
+        network: The network. All ports are flat, in torch's order.
+
+    Example:
+        body, probe = FastNetwork(network), Probe.of(network, features=False)
+        source.s_out.connect(body.s_in)
+        body.v_out.connect(probe.v_in)
     """
 
     def __init__(self, network: Network) -> None:

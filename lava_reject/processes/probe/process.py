@@ -23,15 +23,24 @@ from lava_reject.processes.reader.process import StateReader
 class Probe(AbstractProcess):
     """Sends each step's class potentials, and a pooled readout's top neurons, out of `out`.
 
-    `shape` is the readout's, channels first, and `classes` gives each channel's class. A sample
-    starts every `interval` steps (by default `steps`), and its first frame reaches the readout
-    `delay` steps after it was sent: one step for each of Lava's synapse processes on the way.
+    Potentials come from `watch`, or flat at `v_in`.
 
-    Potentials come from `watch`, or flat at `v_in`. For a score that uses features, give their
-    number and connect the spikes that enter the last synapse to `s_in`. Their counts leave
-    `features_out` once a sample, at its last step.
+    Args:
+        shape: The readout's, channels first.
+        steps: How many steps a sample takes.
+        classes: Each channel's class, shaped (channels,). By default channel k is class k.
+        interval: A sample starts every so many steps; by default, `steps`.
+        delay: A frame reaches the readout so many steps after it was sent: one for each of
+            Lava's synapse processes on the way.
+        features: For a score that uses features, how many spikes enter the last synapse. Connect
+            them to `s_in`. Their counts leave `features_out` at each sample's last step.
+        fingerprint: The network's, so that a policy for another one is refused.
+        spiking: Whether the label is the class that spikes most. Connect the output neurons' flat
+            spikes to `votes_in`.
 
-    Where the label is `spiking`, connect the output neurons' flat spikes to `votes_in`.
+    Example:
+        probe = Probe((10,), steps=32, delay=3)
+        probe.watch(lif.v)
     """
 
     def __init__(

@@ -13,6 +13,13 @@ class DecisionSink(AbstractProcess):
     """Keeps the decisions on the first `samples`. Connect a rejector's `decision_out` to `inp`.
 
     Unlike Lava's RingBuffer, it keeps the fractions of a confidence in a fixed-point run.
+
+    Args:
+        samples: How many decisions to keep.
+
+    Example:
+        sink = DecisionSink(100)
+        rejector.decision_out.connect(sink.inp)
     """
 
     def __init__(self, samples: int) -> None:
