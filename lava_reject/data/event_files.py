@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from lava_reject.arguments.arrays import numbers
 from lava_reject.data.events import MICROSECONDS, Events, EventTable
 from lava_reject.errors import InputError
-from lava_reject.storage.files import open_npz, reading
+from lava_reject.storage.files import open_npz, parsing, reading
 
 _NMNIST = (34, 34)
 _GESTURE = (128, 128)
@@ -96,10 +97,11 @@ def _aedat4(path: Path) -> Events:
 
 def _npy(path: Path) -> EventTable:
     """A structured array, or DVS Gesture as tonic keeps it: x, y, polarity and milliseconds."""
-    table = np.lib.format.open_memmap(path, "r")
+    with parsing():
+        table = np.lib.format.open_memmap(path, "r")
     if table.dtype.names:
         return EventTable.of(table)
-    if table.ndim != 2 or table.shape[1] != 4 or not np.isin(table[:, 2], (-1, 0, 1, 2)).all():
+    if table.shape[1:] != (4,) or not np.isin(numbers("events", table)[:, 2], (-1, 0, 1, 2)).all():
         raise InputError(
             f"it holds an array of {table.shape}. Events need the fields t, x, y and p, or DVS "
             "Gesture's four columns: x, y, polarity and milliseconds."

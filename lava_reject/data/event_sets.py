@@ -15,7 +15,7 @@ from lava_reject.data.recordings import Recordings
 from lava_reject.data.tonic_sets import read_tonic
 from lava_reject.errors import InputError
 from lava_reject.storage import hdf5
-from lava_reject.storage.files import reading
+from lava_reject.storage.files import parsing, reading
 
 _EXPECTED = "an HDF5 file of spikes"
 _FIELDS = {"t": "spikes/times", "x": "spikes/units"}
@@ -41,19 +41,24 @@ def _heidelberg(path: Path) -> Recordings:
     """The layout of SHD and SSC: for each sample, its spikes' times in seconds and channels."""
     with reading(path, _EXPECTED), h5py.File(path, "r") as file:
         hdf5.check_contents(file)
-        if not all(isinstance(file.get(name), h5py.Dataset) for name in _FIELDS.values()):
+        with parsing():
+            items = {name: file.get(name) for name in (*_FIELDS.values(), *_KNOWN)}
+        found = {name: item for name, item in items.items() if hdf5.holds_array(item)}
+        if not set(_FIELDS.values()) <= set(found):
             raise InputError(
                 "an HDF5 data set needs spikes/times and spikes/units, as SHD has. Save other "
                 "data as an .npz with `inputs` and `labels`."
             )
-        labels, speakers, classes = (file[name][()] if name in file else None for name in _KNOWN)
-        lengths = {n: len(file[n]) for n in (*_FIELDS.values(), *_KNOWN[:2]) if n in file}
+        with parsing():
+            labels, speakers, classes = (found[n][()] if n in found else None for n in _KNOWN)
+        lengths = {n: sum(item.shape[:1]) for n, item in found.items() if n != "extra/keys"}
         if len(set(lengths.values())) > 1 or not (samples := lengths[_FIELDS["t"]]):
             raise InputError(f"its arrays need a row for each sample, and have {lengths}.")
 
     def load(row: int) -> EventTable:
         with reading(path, _EXPECTED), h5py.File(path, "r") as file:
-            spikes = {field: file[name][row] for field, name in _FIELDS.items()}
+            with parsing():
+                spikes = {field: file[name][row] for field, name in _FIELDS.items()}
             spikes["p"] = np.ones(np.shape(spikes["t"]), np.bool_)
             return EventTable.of(spikes, tick=MICROSECONDS["s"])
 

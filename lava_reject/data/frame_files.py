@@ -37,6 +37,8 @@ def open_frames(paths: Sequence[Path], swap_xy: bool | None) -> Any:
 
 def _read(path: Path, swap_xy: bool | None) -> Array:
     with reading(path, "an .npz of frames"), open_npz(path) as entries:
+        if "frames" not in entries:
+            raise InputError(f"it has no array named 'frames', only {list(entries)}.")
         frames = integers("frames", entries["frames"], 0, 2**15 - 1, np.int16)
         if frames.ndim < 2:
             raise InputError(f"frames must be shaped (steps, ...); got {frames.shape}.")

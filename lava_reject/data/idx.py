@@ -9,7 +9,7 @@ import numpy as np
 from lava_reject.arguments.arrays import Array
 from lava_reject.data.dataset import Dataset
 from lava_reject.errors import InputError
-from lava_reject.storage.files import reading
+from lava_reject.storage.files import parsing, reading
 
 PREFIXES = {"train": "train", "test": "t10k"}
 
@@ -45,7 +45,8 @@ def read_file(path: Path) -> Array:
     with reading(path, "an idx file"):
         content = path.read_bytes()
         if path.suffix == ".gz":
-            content = gzip.decompress(content)
+            with parsing():
+                content = gzip.decompress(content)
         if len(content) < 4 or content[:3] != b"\0\0\x08":
             raise ValueError("no idx header")
         shape = np.frombuffer(content, ">u4", content[3], offset=4).tolist()

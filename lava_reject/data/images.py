@@ -11,7 +11,7 @@ from lava_reject.arguments.arrays import Array
 from lava_reject.data.dataset import Dataset
 from lava_reject.data.lazy_frames import LazyFrames
 from lava_reject.errors import InputError, RunError
-from lava_reject.storage.files import reading
+from lava_reject.storage.files import parsing, reading
 
 SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".gif", ".webp", ".avif", ".bmp"),
@@ -69,15 +69,17 @@ def _read(path: Path, background: str | None) -> Array:
 
     with reading(path, "an image"):
         try:
-            with Image.open(path) as image:
-                if image.mode.startswith(("I", "F")):
-                    raise InputError("it has more than 8 bits a pixel.")
-                # A camera's JPEG may carry previews, which Pillow counts as frames.
-                if getattr(image, "is_animated", False) and image.format != "MPO":
-                    raise InputError("it holds several frames. Save each as a file of its own.")
-                return _channels_first(_opaque(ImageOps.exif_transpose(image), background))
-        except Image.DecompressionBombError as error:
-            raise InputError(str(error)) from None
+            with parsing(), Image.open(path) as image:
+                animated, upright = (
+                    getattr(image, "is_animated", False),
+                    ImageOps.exif_transpose(image),
+                )
+            if image.mode.startswith(("I", "F")):
+                raise InputError("it has more than 8 bits a pixel.")
+            # A camera's JPEG may carry previews, which Pillow counts as frames.
+            if animated and image.format != "MPO":
+                raise InputError("it holds several frames. Save each as a file of its own.")
+            return _channels_first(_opaque(upright, background))
         except MemoryError:
             raise RunError(f"Memory ran out while reading {path}. Take fewer --rows.") from None
 

@@ -40,6 +40,8 @@ class Setup:
     swap_xy: bool | None = None
     background: str | None = None  # The colour behind transparent pixels.
     pixel_max: float | None = None  # The value that stands for white.
+    # A .net file's first layer rounds direct input down to whole weights. Only old files set it.
+    coarse_input: bool | None = None
 
     def __post_init__(self) -> None:
         choices = {"encoder": ENCODERS, "readout": READOUTS, "time_unit": TIME_UNITS}

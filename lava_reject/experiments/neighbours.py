@@ -23,7 +23,7 @@ from lava_reject.experiments.demonstration import check_files
 from lava_reject.logs import ProbeLog
 from lava_reject.scores import Evidence, Settings
 from lava_reject.scores.neighbours.reference import HOMOGENEOUS, with_reference
-from lava_reject.storage.files import reading
+from lava_reject.storage.files import parsing, reading
 
 WIDTHS = (2, 5, 10)
 _DIMENSIONS = 256
@@ -139,7 +139,10 @@ def _yale(folder: Path, seed: int) -> tuple[Dataset, Dataset]:
 
     path = min(folder.glob("*.mat"), default=folder / "YaleB_32x32.mat")
     with reading(path, "Yale B's .mat file, with fea and gnd"):
-        arrays = loadmat(path)
+        with parsing():
+            arrays = loadmat(path)
+        if not {"fea", "gnd"} <= set(arrays):
+            raise ValueError("it lacks one of them")
         faces, people = arrays["fea"].reshape(-1, 32, 32).swapaxes(1, 2), arrays["gnd"].ravel() - 1
     faces = faces - faces.mean(axis=(1, 2), keepdims=True)
     faces = (faces / faces.std(axis=(1, 2), keepdims=True).clip(min=1)).astype(np.float32)
@@ -154,6 +157,6 @@ def _cifar(folder: Path, seed: int) -> tuple[Dataset, Dataset]:
     if (folder / "train").is_dir() or not (archives := sorted(folder.glob("*.tar.xz"))):
         return _both_splits(folder, seed)
     with tempfile.TemporaryDirectory() as unpacked:
-        with reading(archives[0], "an archive of images"):
+        with reading(archives[0], "an archive of images"), parsing():
             shutil.unpack_archive(archives[0], unpacked, filter="data")
         return _both_splits(Path(unpacked), seed)

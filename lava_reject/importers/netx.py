@@ -12,7 +12,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from lava_reject.arguments.arrays import Array, integers, names
+from lava_reject.arguments.arrays import Array, integers, names, numbers
 from lava_reject.data.setup import Setup
 from lava_reject.errors import InputError
 from lava_reject.importers.imported import (
@@ -28,6 +28,7 @@ from lava_reject.network.neuron import MAX_THRESHOLD, NEVER, NO_CURRENT, Neuron
 from lava_reject.network.synapses import Conv, Dense, Pool, Shape, Sparse, Synapse, pair
 from lava_reject.storage import hdf5
 from lava_reject.storage.files import reading
+from lava_reject.storage.hdf5 import Tree
 from lava_reject.storage.schemas import VERSIONS, check_version
 
 OURS = "lava_reject"  # The group in which `train` notes what NetX has no place for.
@@ -35,25 +36,30 @@ _DIRECT_EXP = 8  # A direct input of 1 arrives as 2^8.
 _NO_NEURON = Neuron(NEVER, du=-1, dv=4096)  # NetX sums in u, and shows that in v.
 RELAY = Neuron(0)
 _LARGE = 2**24
+_SCALE = 64  # SLAYER's default: a weight or a threshold of 1 is stored as this.
+# With so many bits below one weight, u wraps where SLAYER's own 32-bit products overflow.
+_FRACTION_BITS = 4
 
 
 def read_netx(path: Path, setup: Setup, image_size: Shape | None = None) -> Imported:
     """`image_size` is the data's height and width, for a file that starts with a convolution."""
-    with reading(path, "a NetX file"), h5py.File(path, "r") as file:
-        hdf5.check_contents(file, MOST_BYTES)
-        if not isinstance(file.get("layer"), h5py.Group) or not len(file["layer"]):
+    with reading(path, "a NetX file"):
+        with h5py.File(path, "r") as opened:
+            hdf5.check_contents(opened, MOST_BYTES)
+            file = hdf5.read_tree(opened)
+        if not isinstance(file.get("layer"), dict):
             raise InputError(f"it has no group named 'layer' with layers in it, only {list(file)}.")
-        ours = file.get(OURS, {})
+        ours = _group(file, OURS) if OURS in file else {}
         check_version("net group", _whole(ours, "format_version", VERSIONS["net group"]))
         if setup.encoder is None and "encoder" in ours:
-            setup = replace(setup, encoder=hdf5.text(ours["encoder"]))
-        elif setup.encoder is None and _kind(file, 0) == "input" and "layer/0/neuron" in file:
+            setup = replace(setup, encoder=hdf5.text(ours, "encoder"))
+        elif setup.encoder is None and _kind(file, 0) == "input" and "neuron" in file["layer"]["0"]:
             setup = replace(setup, encoder="direct-signed")  # As in all of lava-dl's examples.
-        chain = _Chain(setup.direct, image_size)
+        chain = _Chain(setup.direct, bool(setup.coarse_input), image_size)
         for number in range(len(file["layer"])):
             kind = _kind(file, number)
             with naming(f"layer/{number} ({kind})"):
-                chain.add(kind, file[f"layer/{number}"])
+                chain.add(kind, file["layer"][str(number)])
         if not chain.layers:
             raise InputError("none of its layers has weights.")
         last = chain.layers[-1].neuron
@@ -62,32 +68,40 @@ def read_netx(path: Path, setup: Setup, image_size: Shape | None = None) -> Impo
             tuple(chain.layers),
             setup.steps or _whole(file, "simulation/tSample", DEFAULT_STEPS),
             chain.classes,
-            named_encoder(setup, 2**_DIRECT_EXP),
+            named_encoder(setup, 2**chain.input_exp),
             graded=chain.direct,
-            training_ids=ours["training_ids"][()] if "training_ids" in ours else None,
+            training_ids=numbers("training_ids", hdf5.array(ours, "training_ids"))
+            if "training_ids" in ours
+            else None,
             spiking=last.vth < MAX_THRESHOLD,
             dt=setup.dt,
-            class_names=names(ours["class_names"][()]) if "class_names" in ours else None,
+            class_names=names(hdf5.array(ours, "class_names")) if "class_names" in ours else None,
         )
         return Imported(network, timeless=not ours)
 
 
-def _kind(file: h5py.File, number: int) -> str:
-    with naming(f"layer/{number}"):
-        return hdf5.text(file[f"layer/{number}/type"])
+def _kind(file: Tree, number: int) -> str:
+    return hdf5.text(file, f"layer/{number}/type")
+
+
+def _group(parent: Tree, name: str) -> Tree:
+    if not isinstance(group := parent[name], dict):
+        raise InputError(f"{name} is not a group.")
+    return group
 
 
 class _Chain:
-    """The layers so far."""
+    """The layers so far. A `coarse` first layer rounds direct input down to whole weights."""
 
-    def __init__(self, direct: bool, image_size: Shape | None) -> None:
-        self.direct, self._image_size = direct, image_size
+    def __init__(self, direct: bool, coarse: bool, image_size: Shape | None) -> None:
+        self.direct, self._coarse, self._image_size = direct, coarse, image_size
+        self.input_exp = _DIRECT_EXP
         self.layers: list[Layer] = []
         self.input_shape: Shape = ()
         self.shape: Shape = ()
         self.classes: Array | None = None
 
-    def add(self, kind: str, group: h5py.Group) -> None:
+    def add(self, kind: str, group: Tree) -> None:
         if self.classes is not None:
             raise InputError("it follows an average, which can only be the last layer.")
         if self.layers and self.layers[-1].neuron is _NO_NEURON and kind != "average":
@@ -115,18 +129,20 @@ class _Chain:
         if not self.shape:
             self.shape = self.input_shape = shape
 
-    def _input(self, group: h5py.Group) -> None:
+    def _input(self, group: Tree) -> None:
         """Input neurons get `weight` x + `bias`."""
         shape = _shape(group)
         self._start((1, *shape) if len(shape) == 2 else shape)
         if "neuron" in group:
-            weight, exponent = _mantissas(np.array([_whole(group, "weight", 64)]))
+            if self.direct and not self._coarse:
+                self.input_exp = _input_exp(group)
+            weight, exponent = _mantissas(np.array([_whole(group, "weight", _SCALE)]))
             self._append(group, Sparse.one_to_one(self.shape, weight[0], exponent))
             neuron = self.layers[0].neuron
             if np.any(neuron.bias_mant) and np.any(neuron.du != NO_CURRENT):
                 raise InputError("its bias goes through a current, which Loihi's bias does not.")
 
-    def _dense(self, group: h5py.Group, recurrent: bool) -> None:
+    def _dense(self, group: Tree, recurrent: bool) -> None:
         outputs = math.prod(_shape(group))
         weights = _weights(group, "weight").reshape(outputs, -1)
         self._start(weights.shape[1:])
@@ -152,8 +168,10 @@ class _Chain:
         np.put_along_axis(spread, relay.reshape(weights.shape), weights, axis=1)
         return spread
 
-    def _spatial(self, group: h5py.Group, kind: str) -> None:
+    def _spatial(self, group: Tree, kind: str) -> None:
         shape, weights = _shape(group), _weights(group, "weight")
+        if len(shape) != 3 or weights.ndim < 4:
+            raise InputError(f"its shape is {shape}, and that of its weights {weights.shape}.")
         weights = weights.reshape(weights.shape[:4])
         kernel = weights.shape[2:]
         stride, padding, dilation = (
@@ -194,14 +212,20 @@ class _Chain:
 
     def _append(
         self,
-        group: h5py.Group,
+        group: Tree,
         synapse: Synapse,
         loop: Dense | None = None,
         delays: Array | None = None,
     ) -> None:
         shape = synapse.output_shape(self.shape)
         neuron, exponent = _neuron(group, shape)
-        scaled = _shifted(synapse, exponent - _DIRECT_EXP * (self.direct and not self.layers))
+        direct = self.direct and not self.layers
+        if direct and not self._coarse:
+            neuron, bits = _finer(neuron)
+            exponent += bits
+            if isinstance(synapse, Conv | Pool):  # These cannot scale their sums down.
+                synapse = synapse.as_sparse(self.shape)
+        scaled = _shifted(synapse, exponent - self.input_exp * direct)
         layer = Layer(scaled, neuron, loop and replace(loop, weight_exp=loop.weight_exp + exponent))
         delays = None if delays is None else _per_neuron(delays, shape)
         # SLAYER delays a neuron's spikes, and NetX its input: the same, but for a bias or a loop.
@@ -216,13 +240,36 @@ class _Chain:
         self.layers.append(layer)
 
 
-def _neuron(layer: h5py.Group, shape: Shape) -> tuple[Neuron, int]:
+def _input_exp(layer: Tree) -> int:
+    """SLAYER rounds what its input neurons get to steps of 2 / scale. No file holds the scale."""
+    if (vth := _whole(layer, "neuron/vThMant")) < 2 * _SCALE:
+        return 5
+    if "weight" not in layer:
+        raise InputError(
+            f"its threshold of {vth} could be {vth / _SCALE:g} at SLAYER's default scale of "
+            f"{_SCALE}, or a lower one at a larger scale, and the file does not say. Store the "
+            "neurons' scale as the layer's weight, which NetX needs too: "
+            "h5py.File(FILE, 'a')['layer/0/weight'] = SCALE."
+        )
+    return _DIRECT_EXP
+
+
+def _finer(neuron: Neuron) -> tuple[Neuron, int]:
+    """The neurons in units that hold fractions of a weight, and how many bits finer those are."""
+    for bits in range(_FRACTION_BITS, 0, -1):
+        bias = neuron.bias_mant << (bits - 1)
+        if neuron.vth << bits < MAX_THRESHOLD and np.abs(bias).max() < 2**12:
+            return replace(neuron, vth=neuron.vth << bits, bias_mant=bias, bias_exp=7), bits
+    return neuron, 0
+
+
+def _neuron(layer: Tree, shape: Shape) -> tuple[Neuron, int]:
     """The neurons, and a power of two by which to multiply their weights."""
     bias = _per_neuron(_weights(layer, "bias"), shape) if "bias" in layer else 0
     if "neuron" not in layer:
         return replace(_NO_NEURON, bias_mant=bias, bias_exp=6) if np.any(bias) else _NO_NEURON, 0
-    group = layer["neuron"]
-    if (kind := hdf5.text(group["type"])) not in ("CUBA", "LOIHI"):
+    group = _group(layer, "neuron")
+    if (kind := hdf5.text(group, "type")) not in ("CUBA", "LOIHI"):
         raise InputError(f"its neurons are {kind}, and only CUBA ones can be run.")
     if _whole(group, "gradedSpike", 0):
         raise InputError("it sends graded spikes, which Lava's LIF cannot. NetX would send 1s.")
@@ -243,10 +290,7 @@ def _shifted(synapse: Synapse, exponent: int) -> Synapse:
     if isinstance(synapse, Dense | Sparse):
         return replace(synapse, weight_exp=synapse.weight_exp + exponent)
     if exponent < 0:
-        raise InputError(
-            "Lava's Conv cannot scale its sum down, as direct input or a negative wgtExp needs. "
-            "For images, use the rate encoder."
-        )
+        raise InputError("Lava's Conv cannot scale its sum down, as a negative wgtExp needs.")
     if isinstance(synapse, Pool):
         return replace(synapse, weight=synapse.weight << min(exponent, 16))
     return replace(synapse, weights=synapse.weights.astype(np.int64) << min(exponent, 16))
@@ -270,18 +314,24 @@ def _per_neuron(values: Array, shape: Shape) -> Array:
     return values.T if values.shape == shape[::-1] else values.reshape(shape)
 
 
-def _weights(group: h5py.Group, name: str) -> Array:
-    if isinstance(group[name], h5py.Group):
+def _weights(group: Tree, name: str) -> Array:
+    if hdf5.entry(group, f"{name}/imag") is not None:
         raise InputError("its weights are complex, and only CUBA layers can be run.")
-    return integers(name, group[name][()], -_LARGE, _LARGE, np.int64)
+    return _integers(group, name, -_LARGE, _LARGE)
 
 
-def _delays(group: h5py.Group) -> Array | None:
+def _integers(group: Tree, name: str, low: int, high: int) -> Array:
+    if not (values := integers(name, hdf5.array(group, name), low, high, np.int64)).size:
+        raise InputError(f"{name} is empty.")
+    return values
+
+
+def _delays(group: Tree) -> Array | None:
     return _weights(group, "delay") if "delay" in group else None
 
 
-def _whole(group: h5py.Group, name: str, usual: int | None = None) -> int:
-    if usual is not None and name not in group:
+def _whole(group: Tree, name: str, usual: int | None = None) -> int:
+    if usual is not None and hdf5.entry(group, name) is None:
         return usual
     values = np.unique(_weights(group, name))
     if len(values) != 1:
@@ -289,10 +339,10 @@ def _whole(group: h5py.Group, name: str, usual: int | None = None) -> int:
     return int(values[0])
 
 
-def _sizes(group: h5py.Group, name: str, usual: int) -> tuple[int, int]:
-    values = _weights(group, name).ravel().tolist() if name in group else [usual]
+def _sizes(group: Tree, name: str, usual: int) -> tuple[int, int]:
+    values = _integers(group, name, usual, _LARGE).ravel().tolist() if name in group else [usual]
     return pair(values[0] if len(values) == 1 else (values[0], values[1]))
 
 
-def _shape(group: h5py.Group) -> Shape:
-    return tuple(integers("shape", group["shape"][()], 1, MAX_NEURONS, np.int64).ravel().tolist())
+def _shape(group: Tree) -> Shape:
+    return tuple(_integers(group, "shape", 1, MAX_NEURONS).ravel().tolist())

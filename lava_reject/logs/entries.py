@@ -9,11 +9,15 @@ import h5py
 
 from lava_reject.errors import InputError
 from lava_reject.logs.foreign import in_our_order
-from lava_reject.storage.files import open_npz
-from lava_reject.storage.hdf5 import check_contents
+from lava_reject.storage.files import open_npz, parsing
+from lava_reject.storage.hdf5 import check_contents, holds_array
 from lava_reject.storage.schemas import VERSIONS, check_version
 
 EXPECTED = "a probe log or an .npz of potentials"
+_DETAILS = (
+    *("format_version", "unfinished", "planned", "first_row", "fingerprint", "target", "setup"),
+    *("axes", "class_names"),
+)
 # How to get the arrays out of other files. A pickle runs code, so that is left to its owner.
 LOADERS = {
     ".npy": "np.load(FILE)",
@@ -36,16 +40,18 @@ def open_entries(path: Path, files: ExitStack) -> tuple[Mapping[str, Any], Mappi
         if suffix == ".npz" or head.startswith(b"PK"):
             with open_npz(path) as entries:
                 return in_our_order(entries), {}
-    file = files.enter_context(h5py.File(path, "r"))
+    with parsing():
+        file = files.enter_context(h5py.File(path, "r"))
+        details = {name: file.attrs[name] for name in _DETAILS if name in file.attrs}
     check_contents(file)
-    check_version("log", file.attrs.get("format_version", VERSIONS["log"]))
-    if file.attrs.get("unfinished"):
+    check_version("log", details.get("format_version", VERSIONS["log"]))
+    if details.get("unfinished"):
         raise InputError("its recording was cut off before the file was closed.")
-    if "format_version" in file.attrs:
-        return file, file.attrs
-    stated = {name: file.attrs[name] for name in ("axes", "class_names") if name in file.attrs}
-    datasets = {name: item for name, item in file.items() if isinstance(item, h5py.Dataset)}
-    return in_our_order(stated | datasets), file.attrs
+    datasets = {name: item for name, item in file.items() if holds_array(item)}
+    if "format_version" in details:
+        return datasets, details
+    stated = {name: details[name] for name in ("axes", "class_names") if name in details}
+    return in_our_order(stated | datasets), details
 
 
 def how_to_convert(path: Path) -> str:

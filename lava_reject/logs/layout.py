@@ -7,10 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.arguments.arrays import Array, integers, names
+from lava_reject.arguments.arrays import Array, check_integer, integers, names, numbers
 from lava_reject.data.setup import Setup
 from lava_reject.errors import InputError
 from lava_reject.logs.traces import ARRAYS, TraceSpec
+from lava_reject.storage import archive
+from lava_reject.storage.files import parsing
+from lava_reject.storage.migrations import upgrade_setup
+from lava_reject.storage.schemas import VERSIONS
 
 _TEXTS = ("fingerprint", "target", "setup")
 
@@ -21,6 +25,8 @@ def trace_spec(
     """Check that a log's arrays and attributes fit together, and say what traces they hold."""
     if odd := [name for name in _TEXTS if not isinstance(details.get(name, ""), str)]:
         raise InputError(f"its attribute {odd[0]} is not text.")
+    for name in ("planned", "first_row"):
+        check_integer(f"its attribute {name}", details.get(name, 0), 0)
     if "potentials" not in arrays:
         raise InputError(f"it has no array named 'potentials' or 'spikes', only {list(arrays)}.")
     traces = {name: arrays[name] for name in ARRAYS if name in arrays}
@@ -68,7 +74,7 @@ def trace_spec(
             "neuron_classes", arrays["neuron_classes"], 0, classes - 1, np.int32
         )
         ranks = top.shape[2]
-    resting = np.asarray(arrays["resting"]) if "resting" in arrays else None
+    resting = numbers("resting", arrays["resting"]) if "resting" in arrays else None
     if resting is not None and resting.shape != (steps, classes):
         raise InputError(f"resting has shape {resting.shape}, but potentials have {shape}.")
     features = math.prod(traces["features"].shape[1:]) if "features" in traces else 0
@@ -84,8 +90,18 @@ def trace_spec(
         resting,
         details.get("fingerprint"),
         spiking="spike_counts" in traces,
-        setup=Setup(**json.loads(details["setup"])) if "setup" in details else None,
+        setup=_setup(details) if "setup" in details else None,
         copies=copies[0],
         class_names=names(arrays["class_names"][()]) if "class_names" in arrays else None,
         counted="counted" in arrays,
     )
+
+
+def _setup(details: Mapping[str, Any]) -> Setup:
+    """A log holds only the choices that were made."""
+    with parsing():
+        chosen = json.loads(details["setup"])
+    if not isinstance(chosen, dict):
+        raise InputError("its attribute setup is no table of choices.")
+    upgrade_setup(details.get("format_version", VERSIONS["log"]), chosen)
+    return archive.from_table(Setup, chosen)

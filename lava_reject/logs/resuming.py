@@ -9,16 +9,17 @@ import json
 import time
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
-from lava_reject.arguments.arrays import Array
+from lava_reject.arguments.arrays import Array, integers
 from lava_reject.runtime.parallel import spans
-from lava_reject.storage.files import DAMAGE
+from lava_reject.storage.files import DAMAGE, parsing
+from lava_reject.storage.hdf5 import check_contents, holds_array
 from lava_reject.storage.schemas import VERSIONS
 from lava_reject.storage.writing import abandoned, atomic, cut_off_name, partial_name
 
@@ -76,23 +77,22 @@ class Bookmark:
 
     def salvage(self, same_inputs: Callable[[slice, Array], bool]) -> Iterator[Columns]:
         """The sound rows of an earlier try, batch by batch."""
-        with suppress(*DAMAGE):
-            note = json.loads(self.path.read_text())
-            kept = [old for old in abandoned(self._output) if old.name == note["file"]]
+        sound = 0
+        with suppress(*DAMAGE), ExitStack() as files:
+            name, marks = self._noted()
+            kept = [old for old in abandoned(self._output) if old.name == name]
             kept += filter(Path.exists, [cut_off_name(self._output)])
             self._old = kept[0] if kept else partial_name(self._output)
-            if (note["format_version"], note["run"]) != (VERSIONS["resume note"], self._run):
-                self._old = None
-        if self._old is None:
-            return
-        sound = 0
-        with suppress(*DAMAGE), h5py.File(self._old, "r") as file:
+            with parsing():
+                file = files.enter_context(h5py.File(self._old, "r"))
+            check_contents(file)
             checksum, start = Checksum(), 0
-            for rows, expected in note["marks"]:
+            for rows, expected in marks:
                 for span, columns in _batches(file, start, rows):
                     checksum.add(columns)
-                    if not same_inputs(span, columns["input_ids"]):
-                        raise ValueError
+                    ids = columns.get("input_ids", np.zeros(0))
+                    if ids.shape != (span.stop - span.start,) or not same_inputs(span, ids):
+                        raise ValueError("its rows are of other inputs")
                 if checksum.value != expected:
                     break
                 sound = start = rows
@@ -101,6 +101,17 @@ class Bookmark:
             return
         with h5py.File(self._old, "r") as file:
             yield from (columns for _, columns in _batches(file, 0, sound))
+
+    def _noted(self) -> tuple[object, list[list[int]]]:
+        """The file and the marks of an earlier try at this run."""
+        with parsing():
+            note = json.loads(self.path.read_text())
+        match note:
+            case {"format_version": version, "run": self._run, "file": name, "marks": marks}:
+                pairs = integers("marks", marks, 0, 2**32, np.int64).reshape(-1, 2)
+                if version == VERSIONS["resume note"]:
+                    return name, pairs.tolist()
+        raise ValueError("it is no note of this run")
 
     def finish(self) -> None:
         self._drop_old()
@@ -114,7 +125,7 @@ class Bookmark:
 
 
 def _batches(file: Any, start: int, stop: int) -> Iterator[tuple[slice, Columns]]:
-    growing = {name: array for name, array in file.items() if array.maxshape[:1] == (None,)}
+    growing = {n: a for n, a in file.items() if holds_array(a) and a.maxshape[:1] == (None,)}
     size = sum(array.dtype.itemsize * int(np.prod(array.shape[1:])) for array in growing.values())
     for span in spans(stop - start, max(1, _BATCH_BYTES // max(size, 1))):
         rows = slice(start + span.start, start + span.stop)

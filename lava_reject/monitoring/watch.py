@@ -42,6 +42,12 @@ class Watch:
     spread: Array | None = None
     pool: Array | None = None
 
+    def __post_init__(self) -> None:
+        if not (self.names and 0 < self.false_alarms < 1 and self.seed >= 0) or (
+            self.pool is not None and self.pool.shape[1:] != (len(self.names),)
+        ):
+            raise ValueError("its drift watch makes no sense")
+
     def standardised(self, raw: Array, labels: Array) -> Array:
         if self.centre is None or self.spread is None:
             return raw

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lava_reject.arguments.arrays import Array
+from lava_reject.arguments.arrays import Array, integers
 from lava_reject.logs import ProbeLog, Traces
 from lava_reject.logs.identity import Identity
 from lava_reject.policy.decider import Decider
@@ -115,6 +115,20 @@ class Policy(Rule):
             raise ValueError("it reads ranks or features that its traces lack")
         if self.operations is not None and self.operations.shape != (spec.steps,):
             raise ValueError("its operations are not one for each step")
+        if spec.neuron_classes is not None:
+            neurons = integers("neuron_classes", spec.neuron_classes, 0, spec.classes - 1, int)
+            if neurons.ndim != 1 or not 0 < spec.ranks <= len(neurons):
+                raise ValueError("its traces rank neurons that they lack")
+        if spec.resting is not None and spec.resting.shape != (spec.steps, spec.classes):
+            raise ValueError("its resting potentials are not one for each step and class")
+        for scale in (self.watch.centre, self.watch.spread):
+            if scale is not None and (scale.ndim != 2 or len(scale) != spec.classes):
+                raise ValueError("its drift watch is not scaled for each class")
+        if (early := self.early) is not None:
+            right, accept, prefix = early.right_models, early.accept_models, early.prefix_classifier
+            whole = right.shape[:-1] == accept.shape[:-1] == (spec.steps - 1,) and right.shape[1]
+            if not whole or (prefix and len(prefix.centre) < spec.steps - 1):
+                raise ValueError("its early exit lacks a model for some step")
         ramp = np.ones((1, spec.steps, 1), np.int32) * np.arange(spec.classes, dtype=np.int32)
         traces = Traces(
             spec,

@@ -24,6 +24,10 @@ class PrefixClassifier:
     spread: Array  # (steps,)
     auxiliary: AuxiliaryClassifier
 
+    def __post_init__(self) -> None:
+        if self.centre.ndim != 2 or self.spread.shape != self.centre.shape[:1]:
+            raise ValueError("its prefix classifier lacks a centre or a spread for some step")
+
     @classmethod
     def fit(cls, reference: Evidence, steps: Sequence[int], seed: int) -> "PrefixClassifier":
         """Most samples stop early, so early steps give most of the examples."""

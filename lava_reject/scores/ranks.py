@@ -51,6 +51,10 @@ class Square(_RankScore):
 
     window: int
 
+    def __post_init__(self) -> None:
+        if not 0 < self.window < 2**8:
+            raise ValueError("its window is out of range")
+
     @classmethod
     def fit(cls: type[Rule], evidence: Evidence, settings: Settings) -> Rule:
         return cls(Changes.within(evidence.spec, settings.window).window)
@@ -86,6 +90,10 @@ class RankFilter(_RankScore):
     optimiser: str
     learns = searches = True
     simple = False
+
+    def __post_init__(self) -> None:
+        if self.filter.ndim != 2:
+            raise ValueError("its filter is no matrix")
 
     @classmethod
     def fit(cls, evidence: Evidence, settings: Settings) -> "RankFilter":

@@ -48,6 +48,10 @@ class TimeFilter(Score):
     learns = searches = True
     simple = False
 
+    def __post_init__(self) -> None:
+        if self.filter.ndim != 2 or not self.filter.size:
+            raise ValueError("its filter is no matrix")
+
     @classmethod
     def fit(cls, evidence: Evidence, settings: Settings) -> "TimeFilter":
         scale = likeliest_scale(evidence[last_step], evidence.labels)

@@ -17,11 +17,12 @@ import numpy as np
 
 from lava_reject.arguments.arrays import Array
 from lava_reject.errors import InputError
-from lava_reject.storage.files import PathLike, open_npz, reading
+from lava_reject.storage.files import PathLike, open_npz, parsing, reading
 from lava_reject.storage.migrations import upgrade
 from lava_reject.storage.schemas import VERSIONS, check_version, schema_of, schema_tagged
 from lava_reject.storage.writing import atomic
 
+_MOST_DEPTH = 32
 _hints = cache(get_type_hints)
 
 
@@ -66,10 +67,27 @@ def kind_of(path: PathLike) -> str:
 
 
 def _header(entries: Any) -> tuple[str, object, Any]:
-    match json.loads(entries["header"].tobytes()) if "header" in entries else None:
+    text = entries["header"].tobytes() if "header" in entries else b"null"
+    with parsing():
+        header = json.loads(text)
+    _check_depth(header, _MOST_DEPTH)
+    match header:
         case {"kind": str(kind), "version": version, "value": tree}:
             return kind, version, tree
     raise ValueError("it has no header")
+
+
+def from_table(cls: Any, table: dict[str, Any]) -> Any:
+    """A stored class from JSON with its plain values. Absent keys take their defaults."""
+    _check_depth(table, _MOST_DEPTH)
+    return _build(_flatten(cls())[0] | table, {}, {})
+
+
+def _check_depth(node: Any, levels: int) -> None:
+    if not levels:
+        raise ValueError("its header is nested too deeply")
+    for child in node.values() if isinstance(node, dict) else node if type(node) is list else ():
+        _check_depth(child, levels - 1)
 
 
 def _build(node: Any, arrays: dict[str, Array], built: dict[str, Any]) -> Any:
@@ -95,20 +113,23 @@ def _build(node: Any, arrays: dict[str, Array], built: dict[str, Any]) -> Any:
 
 
 def _fits(value: Any, hint: Any) -> bool:
-    """Whether a stored value is of a field's type. One kind of number will do for another."""
+    """Whether a stored value is of a field's type. An integer will do for a float."""
     kind, inner = np.ndarray if hint == Array else get_origin(hint) or hint, get_args(hint)
     if kind in (Union, UnionType):
         return any(_fits(value, option) for option in inner)
     if kind is tuple:
         hints = inner[:1] * len(value) if isinstance(value, tuple) and ... in inner else inner
-        return isinstance(value, tuple) and all(map(_fits, value, hints))
+        whole = isinstance(value, tuple) and len(value) == len(hints)
+        return whole and all(map(_fits, value, hints))
     if kind is bool:
         return isinstance(value, int | float) and value in (0, 1)
     if kind is np.ndarray:
         return isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
     if kind is Any or not isinstance(kind, type):
         return True
-    return isinstance(value, (int, float) if kind in (int, float) else kind)
+    if kind in (int, float) and isinstance(value, int):
+        return type(value) is int and abs(value) < 2**64  # NumPy holds no larger one.
+    return isinstance(value, kind)
 
 
 def digest(value: object) -> str:

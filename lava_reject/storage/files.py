@@ -3,26 +3,19 @@
 import math
 import os
 import re
-import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any, cast
 
 import numpy as np
 
-from lava_reject.errors import InputError, RunError
+from lava_reject.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
-# What gzip, zipfile, NumPy, h5py and json raise on a damaged file, and code that trusted it.
-DAMAGE = (
-    *(OSError, EOFError, zipfile.BadZipFile, zlib.error, SyntaxError, TokenError, MemoryError),
-    *(ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError),
-    AssertionError,
-)
+# What a damaged file raises. Any other exception is a bug of ours, and is left to show as one.
+DAMAGE = (OSError, EOFError, ValueError, MemoryError)
 _BEST_RATIO = 2**16  # Far more than deflate reaches; bzip2 and LZMA can come near it.
 
 
@@ -53,17 +46,38 @@ def reading(path: PathLike, expected: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except RunError:
-        raise
     except DAMAGE as error:
         raise InputError(f"{path} is not {expected}: {_diagnose(path, error)}.") from error
 
 
+@contextmanager
+def parsing() -> Iterator[None]:
+    """Around a library's call that parses a file's bytes, and may raise anything on bad ones.
+
+    Keep our own code out of the block.
+    """
+    try:
+        yield
+    except DAMAGE:
+        raise
+    except Exception as error:
+        raise ValueError(error) from error
+
+
+class _Npz(np.lib.npyio.NpzFile):
+    def __getitem__(self, key: str) -> Any:
+        if key not in self.files:
+            raise KeyError(key)
+        with parsing():
+            return super().__getitem__(key)
+
+
 def open_npz(path: PathLike) -> Any:
     """An `.npz`, read without pickle. `np.load` would take any other file for a pickle."""
-    entries = np.lib.npyio.NpzFile(cast(Any, path), allow_pickle=False)
+    with parsing():
+        entries = _Npz(cast(Any, path), allow_pickle=False)
     for member in entries.zip.infolist() if entries.zip else ():
-        with cast(Any, entries.zip).open(member) as file:
+        with parsing(), cast(Any, entries.zip).open(member) as file:
             version = np.lib.format.read_magic(file)
             header = getattr(np.lib.format, f"read_array_header_{min(version[0], 2)}_0")
             shape, _, dtype = header(file)

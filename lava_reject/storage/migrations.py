@@ -1,6 +1,6 @@
 """Upgrades what earlier releases stored. The rest of the code sees only the newest formats.
 
-A log needs no upgrade: each later version only added datasets and attributes that may be absent.
+Of a log, only the setup needs it: later versions added datasets and attributes that may be absent.
 """
 
 from collections.abc import Iterator
@@ -35,7 +35,9 @@ ADDED: dict[int, dict[str, Node]] = {
         "Reference": {"ids": None, "rows": None},
     },
     3: {
-        "Setup": dict.fromkeys(("sensor", "time_unit", "swap_xy", "background", "pixel_max")),
+        "Setup": dict.fromkeys(
+            ("sensor", "time_unit", "swap_xy", "background", "pixel_max", "coarse_input")
+        ),
         "Neuron": {"subtracts": False},
         "Network": {"class_names": None, "durations": None},
         "TraceSpec": {"class_names": None, "counted": False},
@@ -53,8 +55,16 @@ def upgrade(kind: str, version: int, tree: Any, arrays: dict[str, Array]) -> Non
             for key, value in added.get(str(node["type"]), {}).items():
                 node.setdefault(key, value)
     for node in nodes if written < 3 else ():
+        if node["type"] == "Setup":
+            upgrade_setup(written, node)
         if node["type"] == "Policy":
             _add_class_columns(node.get("score"), node.get("spec"), arrays)
+
+
+def upgrade_setup(release: int, setup: Node) -> None:
+    """Keep the reading of a network's file that a log or a policy was made with."""
+    if release < 3 and setup.get("encoder") in ("direct", "direct-signed"):
+        setup["coarse_input"] = True
 
 
 def _objects(tree: Any) -> Iterator[Node]:

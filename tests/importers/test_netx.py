@@ -11,7 +11,9 @@ from builders import needs, needs_lava, python
 from netx_files import RUN_NETX, conv, cuba, dense, random_layers, write
 
 import lava_reject as lr
+from lava_reject.data.setup import Setup
 from lava_reject.engine.simulator import Stepper
+from lava_reject.importers.sources import open_network
 
 needs_lava_dl = needs("lava.lib")
 
@@ -88,7 +90,8 @@ class TestTheWheelsTraces:
     @staticmethod
     def run(path, bias, weight, offset, steps):
         """Each layer's spikes, u and v, for the input that gives the first neurons this bias."""
-        network = lr.load_network(path, steps=steps)
+        # NetX's users set that bias to a whole number.
+        network = open_network(path, Setup(steps=steps, coarse_input=True)).network
         x = (bias.T[None] - offset + 0.5) / weight
         stepper = Stepper(lr.Simulator(network), tallied=True)
         for step, frame in enumerate(network.frames(network.prepare(x))[0]):
@@ -218,7 +221,7 @@ EYE = np.eye(3) * 100
         ([dense(EYE, **cuba()), {"type": "concat"}], r"layer/1 \(concat\): this cannot be run"),
         ([dense(EYE), dense(EYE)], r"layer/1 \(dense\): it follows a layer with no neurons"),
         ([dense(EYE, **cuba()), dense(np.eye(4))], r"layer/1 \(dense\): Dense weights take 4"),
-        ([{"type": "dense", "shape": [3]}], r"layer/0 \(dense\) lacks an entry"),
+        ([{"type": "dense", "shape": [3]}], r"layer/0 \(dense\): it has no array named weight"),
         ([{"type": "input", "shape": [3]}], "none of its layers has weights"),
     ],
 )

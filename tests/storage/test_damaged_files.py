@@ -12,24 +12,28 @@ import pytest
 
 import lava_reject as lr
 
-SEEDS = 120
 
-
-def test_mutated_files(tmp_path):
-    kinds = "log,npz,policy,chain,network,net,nir,target,recipe"
+@pytest.mark.parametrize(
+    ("kinds", "seeds"),
+    [
+        ("log,npz,policy,chain,network,net,nir,target,recipe", 120),
+        ("square,knn,fused,pooled-net,e.aedat,e.npy,e.npz,shd,data,idx,png,jpg,resume", 30),
+    ],
+)
+def test_mutated_files(tmp_path, kinds, seeds):
     command = [
         sys.executable,
         Path(__file__).parents[1] / "support/mutations.py",
         kinds,
         "0",
-        str(SEEDS),
+        str(seeds),
         tmp_path,
     ]
     result = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert result.returncode == 0, result.stderr[-3000:]
     refused = dict(line.split() for line in result.stdout.splitlines())
     assert ",".join(refused) == kinds
-    assert all(SEEDS // 5 < int(count) <= SEEDS for count in refused.values())
+    assert all(seeds // 5 < int(count) <= seeds for count in refused.values())
 
 
 @pytest.mark.parametrize("use", [lr.ProbeLog.open, lr.load_data, lr.Policy.load, lr.load_network])

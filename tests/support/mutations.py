@@ -4,6 +4,7 @@ mutations.py KIND FIRST_SEED LAST_SEED FOLDER
 """
 
 import faulthandler
+import gzip
 import json
 import re
 import resource
@@ -12,14 +13,20 @@ import sys
 import warnings
 from pathlib import Path
 
+import event_files
 import h5py
 import nir
 import numpy as np
 from builders import toy_task
-from netx_files import random_layers, write
+from netx_files import conv, cuba, dense, random_layers, write
+from PIL import Image
 
 import lava_reject as lr
+from lava_reject.data.event_files import read_events
+from lava_reject.data.idx import read_file
+from lava_reject.data.images import open_images
 from lava_reject.hardware.target import SHIPPED, load_target
+from lava_reject.logs.resuming import Bookmark, Checksum
 from lava_reject.training.recipe import load_recipe, named_recipes
 
 SAMPLES = Path(__file__).parents[1] / "formats" / "v2"
@@ -75,7 +82,8 @@ def damage_tree(path, random):
             del file[name]
             if random.random() < 0.85:
                 new = other_array(old, random)
-                file[name] = new.astype("S") if new.dtype.kind in "OU" else new
+                text = new.dtype.kind in "OU"
+                file[name] = np.vectorize(str, "U")(new).astype("S") if text else new
         return
     entries = dict(np.load(path))
     if random.random() < 0.5 or "header" not in entries:
@@ -156,9 +164,74 @@ def subjects(folder):
     }
 
 
+def other_subjects(folder):
+    """More kinds: each score's policy, and the files of data."""
+    network, data = toy_task(1500)
+    log = lr.record(network, data, folder / "more.h5").log
+    short = lr.record(network, data, folder / "few.h5", rows=":20").log
+    found = {}
+    for score in ("pnorm", "square", "knn", "fused"):
+        path = folder / f"{score}.policy"
+        lr.calibrate(log, path, risk=0.3, score=score, early_exit=score == "fused")
+        found[score] = path, lambda path: lr.evaluate(short, path)
+
+    first = {"type": "input", "shape": (2, 4, 4), "weight": 40, "bias": 3, **cuba(current=4096)}
+    pool = conv(np.ones((1, 1, 2, 2)), (2, 4, 4), (2, 2), **cuba()) | {"type": "pool"}
+    last = dense(np.ones((4, 8)), **cuba(weight_exp=1)), {"type": "average", "shape": [2]}
+    write(folder / "b.net", first, pool | {"shape": (2, 2, 2), "delay": [1, 2]}, *last)
+    with h5py.File(folder / "b.net", "a") as file:
+        ours = {"encoder": "direct", "training_ids": [1, 2], "class_names": ["a", "b"]}
+        file.update({f"lava_reject/{name}": value for name, value in ours.items()})
+    found["pooled-net"] = folder / "b.net", simulate
+
+    events = event_files.random_events(0, size=34, count=40)
+    for name, write_events in (
+        ("e.bin", event_files.write_bin),
+        ("e.aedat", event_files.write_aedat2),
+        ("e.npy", np.save),
+        ("gesture.npy", event_files.write_gesture),
+        ("e.npz", lambda path, events: np.savez(path, **{key: events[key] for key in "txyp"})),
+    ):
+        write_events(folder / name, events)
+        found[name] = folder / name, read_events
+    event_files.write_shd(folder / "shd.h5", 2)
+    found["shd"] = (
+        folder / "shd.h5",
+        lambda path: np.asarray(lr.load_data(path).framed((700,), 4).inputs),
+    )
+    np.savez(
+        folder / "d.npz",
+        inputs=data.inputs[:9],
+        labels=data.labels[:9],
+        groups=np.arange(9),
+        class_names=list("abc"),
+    )
+    found["data"] = folder / "d.npz", lr.load_data
+    (folder / "i.gz").write_bytes(gzip.compress(b"\0\0\x08\x01\0\0\0\x09" + bytes(range(9))))
+    found["idx"] = folder / "i.gz", read_file
+    pixels = np.random.default_rng(0).integers(256, size=(9, 9, 3), dtype=np.uint8)
+    for suffix in ("png", "jpg", "gif", "tif"):
+        Image.fromarray(pixels).save(folder / f"i.{suffix}")
+        found[suffix] = folder / f"i.{suffix}", lambda path: open_images([path], "black")
+
+    def resume(path):
+        """A log that cannot be resumed is started again, which counts as a refusal here."""
+        bookmark, checksum = Bookmark(folder / "r.h5", "run"), Checksum()
+        with h5py.File(short) as file:
+            checksum.add({n: a[()] for n, a in file.items() if a.maxshape[:1] == (None,)})
+        shutil.copyfile(path, folder / "r.partial.h5")
+        bookmark.mark(path, 20, checksum.value, lambda: None, now=True)
+        if not list(bookmark.salvage(lambda rows, ids: True)):
+            raise lr.InputError
+
+    return found | {"resume": (Path(short), resume)}
+
+
 def main(kinds, first, last, folder):
     warnings.simplefilter("ignore")
     everything = subjects(Path(folder))
+    if not set(kinds.split(",")) <= set(everything):
+        everything |= other_subjects(Path(folder))
     resource.setrlimit(resource.RLIMIT_AS, (2**33, 2**33))
     for kind in kinds.split(","):
         sound, use = everything[kind]
@@ -168,7 +241,10 @@ def main(kinds, first, last, folder):
             shutil.copyfile(sound, path.with_name("new"))
             path.with_name("new").replace(path)
             damage = damage_toml if sound.suffix == ".toml" else damage_tree
-            (damage_bytes if seed % 2 else damage)(path, np.random.default_rng(seed))
+            has_entries = sound.suffix in (".toml", ".h5", ".npz", ".policy", ".net", ".nir")
+            (damage if has_entries and seed % 2 == 0 else damage_bytes)(
+                path, np.random.default_rng(seed)
+            )
             print(kind, seed, file=sys.stderr, flush=True)
             faulthandler.dump_traceback_later(60, exit=True)
             try:

@@ -25,6 +25,14 @@ class AuxiliaryClassifier:
     output_weights: Array
     output_bias: Array
 
+    def __post_init__(self) -> None:
+        if (
+            self.hidden_bias.ndim != 1
+            or self.output_weights.shape != (*self.hidden_bias.shape, self.output_bias.size)
+            or self.output_bias.ndim != 1
+        ):
+            raise ValueError("its auxiliary classifier's layers do not fit each other")
+
     @classmethod
     def fit(
         cls, points: Array, labels: Array, classes: int, seed: int, hidden: int = 512

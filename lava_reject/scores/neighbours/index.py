@@ -30,6 +30,14 @@ class Index:
     centres: Array
     chebyshev: bool
 
+    def __post_init__(self) -> None:
+        if (
+            self.codes.ndim != 2
+            or self.centres.shape[1:] != self.codes.shape[1:]
+            or not (self.codes.size and self.centres.size)
+        ):
+            raise ValueError("its reference's codes and centres do not fit each other")
+
     @classmethod
     def of(cls, codes: Array, chebyshev: bool, exact: bool, seed: int) -> "Index":
         centres = np.zeros((1, codes.shape[1]))
@@ -43,9 +51,9 @@ class Index:
 
     def search(self, codes: Array, count: int) -> tuple[Array, Array]:
         """The distances to the `count` nearest, and their places; -1 where the cells run out."""
+        if codes.shape[1:] != self.codes.shape[1:]:
+            raise ValueError("its reference's codes have the wrong length")
         if self.chebyshev:
-            if codes.shape[1:] != self.codes.shape[1:]:
-                raise ValueError("its reference's codes have the wrong length")
             return _nearest_by_largest_gap(codes.astype(np.int16), self.codes, count)
         with _faiss():
             distances, places = self._cells.search(codes, count)

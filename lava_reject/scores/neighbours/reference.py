@@ -53,6 +53,8 @@ class Reference:
     costly = True
 
     def __post_init__(self) -> None:
+        if self.neighbours < 1 or self.labels.dtype.kind not in "iu":
+            raise ValueError("its reference has no neighbours, or labels that are no classes")
         for name in ("labels", "ids", "rows"):
             if (each := getattr(self, name)) is not None and each.shape != self.index.codes.shape[
                 :1

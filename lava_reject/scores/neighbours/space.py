@@ -22,6 +22,10 @@ class Projection:
     offset: Array
     axes: Array | None
 
+    def __post_init__(self) -> None:
+        if self.offset.ndim != 1:
+            raise ValueError("its projection's offset is no vector")
+
     @classmethod
     def fit(cls, sample: Array, dimensions: int, centre: bool, seed: int) -> "Projection":
         from sklearn.utils.extmath import randomized_svd
@@ -52,6 +56,10 @@ class Quantiser:
     mixing: Array
     normalise: bool
     scale: float
+
+    def __post_init__(self) -> None:
+        if self.mixing.ndim != 2:
+            raise ValueError("its quantiser's mixing is no matrix")
 
     @classmethod
     def fit(cls, points: Array, labels: Array, metric: str, dimensions: int) -> "Quantiser":
