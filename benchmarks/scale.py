@@ -81,7 +81,7 @@ def commands(data, folder):
     print("| Command | 1,000 digits | 60,000 |\n|---|---|---|")
     (folder / "mnist").symlink_to(Path(data, "mnist").resolve())
     (folder / "slayer.net").symlink_to(Path(data, "networks/mnist-slayer.net").resolve())
-    digits = "./mnist:train --rows :{}"  # Only time counts, so they pass as --held-out.
+    digits = "./mnist:train --rows :{}"  # Only time counts here, hence --held-out.
     for title, line in {
         "record": f"record slayer.net {digits} -o {{}}.h5",
         "compare": "compare {}.h5",

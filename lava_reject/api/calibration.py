@@ -1,5 +1,7 @@
 """`calibrate` and `chain`: from logs to a policy."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from lava_reject.arguments import defaults

@@ -1,5 +1,7 @@
 """`compare`: how well each score ranks a log's errors."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 

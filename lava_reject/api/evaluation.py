@@ -1,5 +1,7 @@
 """`evaluate` and `drift`: apply a policy to a log."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import replace
 

@@ -1,5 +1,7 @@
 """`explain`: a picture of one decision."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from lava_reject.data import Data

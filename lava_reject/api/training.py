@@ -1,5 +1,7 @@
 """`train`: from a recipe and labelled data to an integer network."""
 
+from __future__ import annotations
+
 from pathlib import Path
 
 from lava_reject.arguments.arrays import check_integer

@@ -1,4 +1,4 @@
-"""Shares as people type them."""
+"""Fractions as people type them."""
 
 from decimal import Decimal, InvalidOperation
 

@@ -55,9 +55,9 @@ def plan_chain(base: Chain, second: Second, evidence: Evidence, first_risk: floa
     The rules then loosen the second stage. In the strictest, the first is as strict as the second.
     """
     early, late = _predictions(base.first, second, evidence)
-    heard, order = ~early.silent, np.argsort(-np.where(early.silent, -np.inf, early.confidence))
-    order = order[heard[order]]
-    right = fit_log_odds(early.confidence[heard, None], (early.label == evidence.labels)[heard])
+    active, order = ~early.silent, np.argsort(-np.where(early.silent, -np.inf, early.confidence))
+    order = order[active[order]]
+    right = fit_log_odds(early.confidence[active, None], (early.label == evidence.labels)[active])
     sure = log_odds(early.confidence[order, None], right)
     # The fit is steadier than the count of errors, but it can misjudge a score of another scale.
     expected = np.minimum(
@@ -67,7 +67,7 @@ def plan_chain(base: Chain, second: Second, evidence: Evidence, first_risk: floa
     kept = int(np.flatnonzero(np.r_[0, expected] <= allowed)[-1])
     limits = np.r_[np.inf, early.confidence[order]]
     # Easy rows would teach the second stage that it is always right, but it needs enough rows.
-    hard = ~late.silent & ~np.isin(np.arange(len(heard)), order[: min(kept, len(order) * 3 // 4)])
+    hard = ~late.silent & ~np.isin(np.arange(len(active)), order[: min(kept, len(order) * 3 // 4)])
     rows = weighed(early, late)
     weights = fit_log_odds(rows[hard], (late.label == evidence.labels)[hard], fall_back=True)
     odds = np.r_[log_odds(rows[hard], weights), sure[:kept]]

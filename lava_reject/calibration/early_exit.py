@@ -102,9 +102,9 @@ def plan_stopping(
     # Counting the few errors would reward a rule for its luck, so count their chances instead.
     chances = _chances(ranking, right[:, -1], wrong[:, -1])
     expected = np.where(leaders == leaders[:, -1:], chances[:, None], wrong)
-    ledger = _Ledger(ranking, expected, certifying, risk, confidence)
-    ledger.reach(_Ledger(ranking, wrong, certifying, risk, confidence).at_full_length()[0])
-    full, threshold = ledger.at_full_length()
+    forecast = _Forecast(ranking, expected, certifying, risk, confidence)
+    forecast.allow_for(_Forecast(ranking, wrong, certifying, risk, confidence).at_full_length()[0])
+    full, threshold = forecast.at_full_length()
     accept_models, accept = fit(np.repeat((ranking >= threshold)[:, None], steps, axis=1))
 
     models = np.full((2, spec.steps - 1, right_models.shape[1]), np.nan)
@@ -115,8 +115,8 @@ def plan_stopping(
         """Its mean steps; infinite if it loses too much."""
         high, low = EarlyExit(models[0], models[1], False, *rule).thresholds
         step, answered = stop(right[:, :-1], accept[:, :-1], high[looks[:-1]], low[looks[:-1]])
-        coverage, last = ledger.best(step, answered)
-        loss = full - coverage + ledger.doubt(step, answered, last, threshold)
+        coverage, last = forecast.best(step, answered)
+        loss = full - coverage + forecast.standard_error(step, answered, last, threshold)
         return looks[step].mean() if coverage > 0 and loss <= max_loss else np.inf
 
     early = EarlyExit(
@@ -174,8 +174,8 @@ def _looks(steps: int) -> Array:
 def _chances(ranking: Array, right: Array, wrong: Array) -> Array:
     """That each row's last label is wrong, from all that is known by then."""
     known = np.column_stack([ranking, right])
-    heard, chances = np.isfinite(known).all(axis=1), wrong.astype(np.float64)
-    chances[heard] = expit(log_odds(known[heard], fit_log_odds(known[heard], wrong[heard])))
+    active, chances = np.isfinite(known).all(axis=1), wrong.astype(np.float64)
+    chances[active] = expit(log_odds(known[active], fit_log_odds(known[active], wrong[active])))
     return chances
 
 
@@ -194,7 +194,7 @@ def _search(cost: Callable[[_Rule], float], odds: float) -> _Rule:
     return best
 
 
-class _Ledger:
+class _Forecast:
     """Predicts the coverage that the certifying rows will allow."""
 
     def __init__(
@@ -210,7 +210,7 @@ class _Ledger:
         rows, steps = self._wrong.shape
         return self.best(np.full(rows, steps - 1), np.zeros(rows, np.bool_))
 
-    def reach(self, coverage: float) -> None:
+    def allow_for(self, coverage: float) -> None:
         """Allow more errors, if a rule of full length needs them for a `coverage`."""
         if count := round(coverage * len(self._wrong)):
             needed = self._wrong[:count, -1].sum() + 1e-9
@@ -230,7 +230,7 @@ class _Ledger:
             return 0.0, np.inf
         return answers[passing[-1]] / len(step), thresholds[passing[-1]]
 
-    def doubt(self, step: Array, answered: Array, last: float, usual: float) -> float:
+    def standard_error(self, step: Array, answered: Array, last: float, usual: float) -> float:
         """The standard error of a rule's loss of coverage against the `usual` threshold alone.
 
         An error costs the answers that must be given up to make room for it: the more, the rarer

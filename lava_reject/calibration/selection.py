@@ -1,17 +1,23 @@
 """Fitting a score by name, and `auto`, which picks one by cross-validation."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.stats import rankdata
 
 from lava_reject.arguments.arrays import Array
 from lava_reject.calibration.rows import Rows
+from lava_reject.errors import InputError
+from lava_reject.logs import ProbeLog
 from lava_reject.risk import RiskCoverage
 from lava_reject.scores import Evidence, Score, Settings
+from lava_reject.scores.evidence import is_built_in
 from lava_reject.scores.registry import AUTO, score_class
 
 _SIMPLE = ("margin", "softmax-scaled", "pnorm")
 _FITTED = "fused"
 _FOLDS = 5
+_CHECKED_ROWS = 32
 _FEWEST_ERRORS = 10
 
 
@@ -19,7 +25,28 @@ def fit_score(name: str, evidence: Evidence, rows: Rows, settings: Settings) -> 
     """Fit a score on `rows`, whose `evidence` this is, and say which score it is."""
     if name == AUTO:
         name = _select(evidence, rows, settings)
-    return name, score_class(name, evidence.spec).fit(evidence, settings)
+    score = score_class(name, evidence.spec).fit(evidence, settings)
+    if not is_built_in(score) and isinstance(evidence.source, ProbeLog):
+        _check_live_equals_offline(name, score, evidence.source)
+    return name, score
+
+
+def _check_live_equals_offline(name: str, score: Score, log: ProbeLog) -> None:
+    """A certificate would be false for a score that reads the rest of its batch."""
+    traces = log.read(slice(_CHECKED_ROWS))
+    together = score.checked_confidence(Evidence(traces))
+    if not score.uses_features and traces.features is not None:
+        traces = replace(traces, features=None)
+        try:
+            score.confidence(Evidence(traces))
+        except (AttributeError, TypeError, ValueError) as error:
+            raise InputError(f"{name} reads features, so set uses_features = True.") from error
+    alone = [score.checked_confidence(Evidence(traces[n : n + 1]))[0] for n in range(len(traces))]
+    if not np.allclose(alone, together, rtol=1e-6, atol=1e-9 * np.abs(together).max()):
+        raise InputError(
+            f"{name} gives a sample another confidence alone than in a batch, so its live "
+            "decisions would differ from those that were certified. Learn any scale in fit."
+        )
 
 
 def _select(evidence: Evidence, rows: Rows, settings: Settings) -> str:

@@ -100,13 +100,13 @@ def calibrate_policy(
         if goal.risk is None:
             policy = threshold_for(policy, checking, goal.coverage or 1)
         else:
-            target = goal.risk, goal.confidence
+            bound = goal.risk, goal.confidence
             rules = (
-                plan_stopping(policy, planning, len(split.certifying), *target, goal.max_loss)
+                plan_stopping(policy, planning, len(split.certifying), *bound, goal.max_loss)
                 if goal.early_exit
                 else Thresholds.plan(policy, planning)
             )
-            rule, proof = certified_rule(rules, evidence, split, *target)
+            rule, proof = certified_rule(rules, evidence, split, *bound)
             policy = replace(rules.policy(rule), certificate=proof)
         advance(1)
         made = decisions_on(policy, checking)

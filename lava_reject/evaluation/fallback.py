@@ -81,7 +81,7 @@ class Fallback:
             wanted in hashes_of(inputs[row : row + 1], log.spec)
             for row, wanted in zip(ends, ids, strict=True)
         )
-        paired = _said_plainly(paired or _labels_show_order(log), log, "the data")
+        paired = _warn_unless(paired or _labels_show_order(log), log, "the data")
         return cls(lambda rows: _ask(function, inputs, rows, log.spec.classes), False, paired)
 
     @classmethod
@@ -126,7 +126,7 @@ def check_pairing(log: ProbeLog, other: ProbeLog) -> bool:
             shown |= equal
     if not same:
         raise InputError(f"{log} and {other} must hold the same samples and classes, in one order.")
-    return _said_plainly(shown, log, str(other))
+    return _warn_unless(shown, log, str(other))
 
 
 def _labels_show_order(log: ProbeLog) -> bool:
@@ -137,7 +137,7 @@ def _labels_show_order(log: ProbeLog) -> bool:
     return bool(min((steps != 0).sum(), (steps != 1).sum()) > 20 + 2 * log.spec.classes)
 
 
-def _said_plainly(shown: bool, log: ProbeLog, other: str) -> bool:
+def _warn_unless(shown: bool, log: ProbeLog, other: str) -> bool:
     if not shown:
         warnings.warn(
             f"Nothing shows that the rows of {log} and {other} are the same samples: they share no "

@@ -21,9 +21,9 @@ class Census:
     unseen: Array  # Neither the network's training nor the policy has had this sample.
     new: Array  # Nor its group.
     first: Array  # It is the first new row of its sample.
-    drawn: Array  # It is not one of the copies with which a data set was padded.
+    original: Array  # It is not one of the copies with which a data set was padded.
     replayed: Array  # Its sample was seen exactly once elsewhere, and so is not a common input.
-    watched: Array  # It is drawn and no replay, and the first such row of a new group.
+    watched: Array  # It is an original and no replay, and the first such row of a new group.
 
     @classmethod
     def of(
@@ -43,15 +43,15 @@ class Census:
         for other in seen:
             unseen &= rows.count_in(other) == 0
             new_group &= ~rows.shares_group_with(other)
-            elsewhere = np.maximum(elsewhere, plain.count_in(other.unsalted().drawn()))
-        drawn = without_copies(plain.samples)
+            elsewhere = np.maximum(elsewhere, plain.count_in(other.unsalted().originals()))
+        original = without_copies(plain.samples)
         if calibrating:
-            elsewhere = np.maximum(elsewhere, plain.count_in(plain[drawn]) - 1)
+            elsewhere = np.maximum(elsewhere, plain.count_in(plain[original]) - 1)
         replayed = np.maximum(elsewhere, trained_on) == 1
-        new, watched = unseen & new_group, drawn & ~replayed & new_group
+        new, watched = unseen & new_group, original & ~replayed & new_group
         if rows.groups is not None:
             watched = _first_of_each(rows.groups, watched)
-        return cls(unseen, new, _first_of_each(rows.samples, new), drawn, replayed, watched)
+        return cls(unseen, new, _first_of_each(rows.samples, new), original, replayed, watched)
 
     @classmethod
     def watching(cls, watched: Array) -> "Census":

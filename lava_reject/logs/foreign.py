@@ -28,7 +28,7 @@ def in_our_order(given: Mapping[str, Any]) -> dict[str, Any]:
     check_keys(arrays)
     order = None
     if "axes" in arrays:
-        order = arrays["axis_order"] = _order(arrays.pop("axes")[()])
+        order = arrays["axis_order"] = axis_order(arrays.pop("axes")[()])
     for name in sorted({"potentials", "spikes"} & set(arrays)):
         if order and arrays[name].ndim != len(order):
             raise InputError(f"axes names {len(order)} axes, but {name} are {arrays[name].shape}.")
@@ -53,8 +53,8 @@ class _Converted:
     """
 
     def __init__(self, array: Any, order: list[int] | None, valid_steps: Any, spikes: bool) -> None:
-        self._array, self._order, self._spikes = array, order or list(range(array.ndim)), spikes
-        samples, *steps, classes = (array.shape[axis] for axis in self._order)
+        self._array, self.axis_order, self._spikes = array, order or list(range(array.ndim)), spikes
+        samples, *steps, classes = (array.shape[axis] for axis in self.axis_order)
         self.shape = (samples, steps[0] if steps else 1, classes)
         self.dtype = np.dtype(np.int32) if spikes else array.dtype
         valid = np.asarray(self.shape[1] if valid_steps is None else valid_steps[()])
@@ -72,7 +72,9 @@ class _Converted:
 
     def __getitem__(self, rows: slice) -> Array:
         valid = self._valid[rows, None, None]
-        values = self._array[(slice(None),) * self._order[0] + (rows,)].transpose(self._order)
+        values = self._array[(slice(None),) * self.axis_order[0] + (rows,)].transpose(
+            self.axis_order
+        )
         values = values.reshape(len(valid), *self.shape[1:])
         if (padding := np.arange(self.shape[1])[:, None] >= valid).any():
             held = False if self._spikes else np.take_along_axis(values, valid - 1, axis=1)
@@ -85,7 +87,7 @@ class _Converted:
         return values.cumsum(axis=1, dtype=np.int32)
 
 
-def _order(axes: ArrayLike) -> list[int]:
+def axis_order(axes: ArrayLike) -> list[int]:
     """Where the samples, any steps, and the classes are."""
     words = re.findall(r"[a-z]+", " ".join(names(axes)).lower())
     words = list(words[0]) if len(words) == 1 else words

@@ -59,12 +59,12 @@ class Identity:
             predicted.append(chunk.predicted)
             detailed = detailed or _is_detailed(chunk)
         traces, plain = np.concatenate(potentials), np.concatenate(contents or potentials)
-        heard = ~np.concatenate(silent)
-        known = None if labels is None else labels[heard]
+        active = ~np.concatenate(silent)
+        known = None if labels is None else labels[active]
         copied = _repeats_are_copies(
-            plain[heard], known, np.concatenate(predicted)[heard], detailed
+            plain[active], known, np.concatenate(predicted)[active], detailed
         )
-        samples = np.where(heard & copied, plain, _told_apart(plain))
+        samples = np.where(active & copied, plain, _told_apart(plain))
         recurring = None if np.array_equal(samples, plain) else plain
         return cls(
             None, samples if contents else None, _told_apart(traces, samples), groups, recurring
@@ -89,7 +89,7 @@ class Identity:
             return self
         return replace(self, recurring=None, **{self._most_telling: self.recurring})
 
-    def drawn(self) -> "Identity":
+    def originals(self) -> "Identity":
         """These rows `without_copies`."""
         return self[without_copies(self.samples)]
 

@@ -56,8 +56,8 @@ class Watch:
 
     def scaled_on(self, raw: Array, labels: Array, classes: int) -> "Watch":
         """With each class's means and spreads, drawn toward those of all where it has few rows."""
-        heard = np.isfinite(raw).all(axis=1)
-        raw, member = raw[heard], labels[heard, None] == np.arange(classes)
+        active = np.isfinite(raw).all(axis=1)
+        raw, member = raw[active], labels[active, None] == np.arange(classes)
         counts = member.sum(axis=0)[:, None] + _PRIOR_ROWS
 
         def means(values: Array) -> Array:

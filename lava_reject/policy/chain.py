@@ -47,10 +47,19 @@ def weighed(first: Predictions, second: Predictions) -> Array:
 @stored("Chain")
 @dataclass(frozen=True, eq=False, repr=False)
 class Chain:
-    """The second stage answers where the log-odds of its label reach `threshold`.
+    """Two classifiers with one certificate. `chain` makes one, and `Chain.load` reads one.
 
-    It sees only hard samples, so the one `certificate` is for the chain as a whole. Of `second`,
-    only the score counts; None stands for a Python function, which no file can hold.
+    Attributes:
+        first: The policy that sees every sample.
+        second: The fallback's score, for what the first rejects. None if the fallback is a Python
+            function, which no file can hold.
+        weights, threshold: The fallback answers where its label's log-odds reach the threshold.
+        certificate: For the chain as a whole, since the fallback sees only hard samples.
+        seen: Hashes of the rows that made it.
+
+    Example:
+        chain = lr.Chain.load("both.policy")
+        result = lr.evaluate("small.h5", chain, fallback="large.h5")
     """
 
     first: Policy
@@ -88,6 +97,11 @@ class Chain:
         nothing = Predictions.of(Decisions.empty(1))
         if np.isnan(self.confidence(nothing, nothing) - float(self.threshold)).any():
             raise ValueError("its second stage has no threshold")
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Chain":
+        """Read the file that `save` or `chain` wrote."""
+        return archive.load(path, {"chain": Chain}, Chain.try_out)
 
     def save(self, path: PathLike) -> None:
         """Write the chain to one file, atomically."""

@@ -1,5 +1,7 @@
 """A policy at work. Everything that decides, offline or live, drives a `Decider`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -16,7 +18,8 @@ from lava_reject.monitoring.audit import Audit, AuditResult
 from lava_reject.monitoring.status import Status, status_of
 from lava_reject.monitoring.watch import Drift, Monitor, Watch
 from lava_reject.policy.decision import Decision, Decisions
-from lava_reject.policy.lanes import Lanes, as_array
+from lava_reject.policy.lanes import Lanes
+from lava_reject.policy.readings import as_array
 from lava_reject.policy.rule import Rule
 
 REMEMBERED = 2**20  # `feedback` can reach so many samples back.
@@ -41,6 +44,7 @@ class Decider:
 
     Make one with `Policy.decider`. Samples are numbered from 0, in the order in which they start.
     `samples` counts those that have started, and `watched` those that the drift watch has had.
+    `step_one`, `assess` and `review` serve the rejector and the backends.
 
     Example:
         decider = policy.decider()
@@ -140,7 +144,7 @@ class Decider:
         Args:
             potentials, spikes, features, top_neurons: As for `step`, with a row for each lane.
             lanes: The lanes that these rows are for, of those that `Policy.decider(lanes=N)` made.
-                By default, all. The others wait.
+                A mask will do. By default, all. The others wait.
 
         Returns:
             The `lanes` that were decided in this step, their `samples` and their `decisions`.
@@ -151,11 +155,7 @@ class Decider:
                 done = decider.step_batch(potentials[waiting], lanes=waiting)
                 waiting = np.setdiff1d(waiting, done.lanes)
         """
-        count = len(self._numbers)
-        given = np.arange(count) if lanes is None else as_array(lanes)
-        given = integers("lanes", given, 0, count - 1, np.int64)
-        if given.ndim != 1 or len(np.unique(given)) < len(given):
-            raise InputError("lanes must list different lanes, one for each row.")
+        given = self._listed(lanes)
         steps, parts = self._lanes.clock[given], []
         if len(given):
             self._lanes.add(given, potentials, spikes, features, top_neurons)
@@ -173,6 +173,13 @@ class Decider:
             np.vstack(signs),
         )
 
+    def abandon(self, lanes: ArrayLike | None = None) -> None:
+        """Drop the samples that are in flight, in all lanes or in some. They count as rejected."""
+        given = self._listed(lanes)
+        given = given[self._lanes.clock[given] > 0]
+        self._answers[self._numbers[given] % len(self._answers)] = _REJECTED
+        self._lanes.clear(given)
+
     def feedback(self, sample: ArrayLike, label: ArrayLike) -> None:
         """Give the audit the true label of a decided sample, or of each of several.
 
@@ -183,6 +190,8 @@ class Decider:
             sample: Its number, from 0 in the order in which samples started.
             label: Its class, or -1 for an input of no class, to which any answer is wrong.
         """
+        if not self.samples:
+            raise InputError("No sample has started yet.")
         oldest = max(self.samples - len(self._answers), 0)
         samples = integers("sample", as_array(sample), oldest, self.samples - 1, np.int64).ravel()
         labels = integers(
@@ -196,7 +205,7 @@ class Decider:
         self._answers[samples % len(self._answers)] = _LABELLED
         counts = np.zeros(len(samples), np.bool_)
         counts[np.unique(samples, return_index=True)[1]] = True
-        counts &= (answers > 0) & self._marked("drawn", samples, True)
+        counts &= (answers > 0) & self._marked("original", samples, True)
         samples, wrong = samples[counts], (answers - 1 != labels)[counts]
         self._newly_audited += int(self._marked("unseen", samples, True).sum())
         if self._audit is not None:
@@ -259,6 +268,19 @@ class Decider:
     @cached_property
     def _answers(self) -> Array:
         return np.zeros(max(REMEMBERED, len(self._census.new) if self._census else 0), np.int32)
+
+    def _listed(self, lanes: Any) -> Array:
+        """From a list of lanes or a mask of them; None stands for all."""
+        every = np.arange(len(self._numbers))
+        given = np.asarray(
+            every if lanes is None else lanes.cpu() if hasattr(lanes, "cpu") else lanes
+        )
+        if given.dtype == np.bool_ and given.shape == every.shape:
+            return every[given]
+        given = integers("lanes", given, 0, len(every) - 1, np.int64)
+        if given.ndim != 1 or len(np.unique(given)) < len(given):
+            raise InputError("lanes must list different lanes, one for each row.")
+        return given
 
     def _start(self, count: int) -> Array:
         numbers = np.arange(self.samples, self.samples + count)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import overload
 
 import numpy as np
 
@@ -46,7 +47,7 @@ class Decision:
 class Decisions:
     """The decisions on a batch: each field of a `Decision`, as an array shaped (samples,).
 
-    Indexing and iterating give each `Decision`.
+    Indexing and iterating give each `Decision`. A slice or a mask gives `Decisions`.
 
     Example:
         answers = decisions.label[decisions.accepted]
@@ -64,7 +65,13 @@ class Decisions:
     def __len__(self) -> int:
         return len(self.label)
 
-    def __getitem__(self, row: int) -> Decision:
+    @overload
+    def __getitem__(self, row: int) -> Decision: ...
+    @overload
+    def __getitem__(self, row: slice | Array) -> "Decisions": ...
+    def __getitem__(self, row: int | slice | Array) -> "Decision | Decisions":
+        if not isinstance(row, int | np.integer):
+            return self.take(row)
         reason = Reason(self.reason[row])
         label, step = int(self.label[row]), int(self.step[row])
         return Decision(

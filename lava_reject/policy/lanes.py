@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from lava_reject.arguments.arrays import Array, numbers
+from lava_reject.arguments.arrays import Array
 from lava_reject.errors import InputError
 from lava_reject.logs import Traces
 from lava_reject.logs.buffer import TraceBuffer
 from lava_reject.logs.copies import folded
+from lava_reject.policy.readings import class_spikes, readout, shaped
 from lava_reject.policy.rule import Rule
 
 
@@ -33,14 +34,11 @@ class Lanes:
         """Keep one more step of these lanes. Bad input changes nothing."""
         spec, lead = self._rule.spec, getattr(lanes, "shape", ())
         copy, steps = divmod(self.clock[lanes], spec.steps)
-        rows, counts = lanes * self._width + copy, None
-        if spec.spiking or spec.counted or potentials is None:
-            counts = self._spikes[rows] + self._per_class(spikes, lead)
-        if spec.counted or (potentials is None and not spec.spiking):
-            potentials = counts
-        potentials, top = self._readout(potentials, top, lead)
+        rows, spikes = lanes * self._width + copy, class_spikes(self._rule, spikes, lead)
+        counts = None if spikes is None else self._spikes[rows] + spikes
+        potentials, top = readout(self._rule, potentials, counts, top, lead)
         if features is not None and self._features.size:
-            self._features[rows] += _shaped("features", features, lead, spec.features)
+            self._features[rows] += shaped("features", features, lead, spec.features)
             self._has_features[rows] = True
         if counts is not None:
             self._spikes[rows] = counts
@@ -73,49 +71,3 @@ class Lanes:
         if self._width == 1:
             return lanes
         return (lanes[:, None] * self._width + np.arange(self._width)).ravel()
-
-    def _per_class(self, spikes: Any, lead: tuple[int, ...]) -> Array:
-        spec = self._rule.spec
-        if spikes is None:
-            raise InputError("The policy counts output spikes, so pass each step's as spikes=.")
-        neurons = () if spec.neuron_classes is None else (len(spec.neuron_classes),)
-        spikes = _shaped("spikes", spikes, lead, spec.classes, *neurons)
-        if spikes.shape[-1] == spec.classes:
-            return spikes
-        return spikes @ np.eye(spec.classes)[spec.neuron_classes]
-
-    def _readout(self, given: Any, top: Any, lead: tuple[int, ...]) -> tuple[Array, Array | None]:
-        """Each class's potential and the top neurons, from those or from every neuron's."""
-        spec = self._rule.spec
-        if spec.neuron_classes is None:
-            return _shaped("potentials", given, lead, spec.classes), None
-        values = _shaped("potentials", given, lead, spec.classes, len(spec.neuron_classes))
-        if values.shape[-1] != spec.classes:
-            member = spec.neuron_classes == np.arange(spec.classes)[:, None]
-            top = np.argsort(-values.astype(np.float64), kind="stable")[..., : spec.ranks]
-            return np.where(member, values[..., None, :], -np.inf).max(axis=-1), top
-        if not self._rule.uses_ranks:
-            return values, None
-        if top is None:
-            raise InputError(
-                f"The policy ranks the readout's neurons, so pass all {len(spec.neuron_classes):,} "
-                "potentials, or top_neurons beside those of the classes."
-            )
-        return values, _shaped("top_neurons", top, lead, spec.ranks)
-
-
-def as_array(values: Any) -> Any:
-    """A tensor's values, from whatever device. Anything else is left to NumPy."""
-    return values.detach().cpu().double().numpy() if hasattr(values, "detach") else values
-
-
-def _shaped(name: str, values: Any, lead: tuple[int, ...], *sizes: int) -> Array:
-    """`values` with the `lead` axes, and then one of the `sizes`."""
-    if values is None:
-        raise InputError(f"The policy reads {name}, so pass each step's.")
-    array = numbers(name, as_array(values))
-    if array.shape[: len(lead)] == lead and (flat := array.reshape(*lead, -1)).shape[-1] in sizes:
-        return flat
-    wanted = " or ".join(str((*lead, size)) for size in sizes)
-    batch = "" if lead else " For several samples at once, use step_batch."
-    raise InputError(f"One step's {name} must be shaped {wanted}; got {array.shape}.{batch}")

@@ -1,5 +1,7 @@
 """A fitted score with its thresholds and its certificate, in one file."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +13,7 @@ from lava_reject.logs import ProbeLog, Traces
 from lava_reject.logs.identity import Identity
 from lava_reject.policy.decider import Decider
 from lava_reject.policy.decision import Decisions
-from lava_reject.policy.lanes import as_array
+from lava_reject.policy.readings import whole_traces
 from lava_reject.policy.rule import Rule
 from lava_reject.scores import registry  # noqa: F401 (it gives every score its schema)
 from lava_reject.storage import archive
@@ -73,25 +75,28 @@ class Policy(Rule):
         spikes: ArrayLike | None = None,
         features: ArrayLike | None = None,
         *,
+        top_neurons: ArrayLike | None = None,
         axes: str | Sequence[str] | None = None,
     ) -> Decisions:
         """Decide on whole traces, as a `Decider` would step by step. It watches nothing.
 
         Args:
             traces: Potentials shaped (samples, steps, classes), as an array or a tensor; or
-                `Traces`, or a log.
+                `Traces`, or a log. For a pooled readout, every neuron's potentials.
             spikes: Each step's output spikes, in the same shape, if the policy's log had them.
             features: Shaped (samples, features), if the score uses them.
+            top_neurons: For a pooled readout's class potentials: (samples, steps, ranks).
             axes: Another order for potentials and spikes, such as `"steps,samples,classes"`.
         """
         if not isinstance(traces, Traces | ProbeLog):
-            potentials, spikes, features = map(as_array, (traces, spikes, features))
-            traces = ProbeLog.from_arrays(potentials, None, features, spikes=spikes, axes=axes)
+            traces = whole_traces(self, traces, spikes, features, top_neurons, axes)
         chunks = [traces] if isinstance(traces, Traces) else traces.chunks()
         return Decisions.join([Decider(self, watch=False).assess(chunk)[0] for chunk in chunks])
 
-    def assess(self, traces: Traces) -> tuple[Decisions, Array]:
+    def assess(self, traces: Traces | ArrayLike) -> tuple[Decisions, Array]:
         """Like `decide`, with the signs that a `Monitor` observes, shaped (samples, signs)."""
+        if not isinstance(traces, Traces):
+            traces = whole_traces(self, traces, None, None, None, None)
         return Decider(self).assess(traces)
 
     def save(self, path: PathLike) -> None:
@@ -99,7 +104,7 @@ class Policy(Rule):
         archive.save(path, "policy", self)
 
     @classmethod
-    def load(cls, source: "Policy | PathLike") -> "Policy":
+    def load(cls, source: Policy | PathLike) -> Policy:
         """Read the file that `save` or `calibrate` wrote. It runs no code that the file names."""
         if isinstance(source, Policy):
             return source

@@ -75,10 +75,14 @@ class Score(ABC):
                 return evidence[top_potential]
     """
 
-    learns: ClassVar[bool] = False  # Whether `fit` reads labelled rows.
+    learns: ClassVar[bool] = False  # Whether `fit` reads labelled rows: by default, if it has one.
     simple: ClassVar[bool] = True  # Whether it fits one number at most, so that few rows will do.
     searches: ClassVar[bool] = False  # Whether `fit` runs NGOpt, and so takes seconds.
     last_step_only: ClassVar[bool] = False  # Then no other step need be read from a chip.
+
+    def __init_subclass__(cls) -> None:
+        if "fit" in vars(cls) and "learns" not in vars(cls):
+            cls.learns = True
 
     @classmethod
     def why_unsupported(cls, spec: TraceSpec) -> str | None:
@@ -106,7 +110,7 @@ class Score(ABC):
 
     @property
     def uses_features(self) -> bool:
-        """Whether a measure reads `traces.features`. It then has `reads_features = True`."""
+        """Whether a measure reads `traces.features`."""
         return False
 
     @property

@@ -17,8 +17,8 @@ View = TypeVar("View", bound="Evidence")
 class Measure(Hashable, Protocol):
     """Reduces each trace of a batch to a row, whatever else is in the batch.
 
-    One that reads `traces.features` has a true attribute `reads_features`, and one that takes far
-    longer than sending the traces would has `costly`.
+    A built-in one that reads `traces.features` has a true attribute `reads_features`, and one that
+    takes far longer than sending the traces would has `costly`.
     """
 
     def __call__(self, traces: Traces) -> Array: ...
@@ -53,12 +53,26 @@ def label_last(traces: Traces) -> Array:
     return potentials
 
 
+def is_built_in(part: object) -> bool:
+    """Whether a measure or a score is one of this package's."""
+    return str(getattr(part, "__module__", "")).startswith("lava_reject.")
+
+
+def _as_floats(traces: Traces) -> Traces:
+    """Logs and live runs keep different types, in which a user's arithmetic could overflow."""
+    arrays = traces.arrays().items()
+    return Traces(
+        traces.spec, **{n: a if n == "top_neurons" else a.astype(float) for n, a in arrays}
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """Some rows of a log, or a batch of traces. `evidence[measure]` has a row for each.
 
     A measure is a function from `Traces` to an array with a row for each trace. It is taken once,
-    chunk by chunk, so scores share the work and no trace stays in memory.
+    chunk by chunk, so scores share the work and no trace stays in memory. A user's own gets
+    its arrays as float64.
 
     Attributes:
         spec: The traces' steps, classes and features.
@@ -86,6 +100,8 @@ class Evidence:
     def __getitem__(self, measure: Measure) -> Array:
         if measure not in self.measured:
             chunks = self.everything().chunks(getattr(measure, "reads_features", False))
+            if not is_built_in(measure):
+                chunks = map(_as_floats, self.everything().chunks(features=True))
             self.measured[measure] = self.gather(measure, chunks, measure)
         return self.measured[measure][self.rows]
 

@@ -31,16 +31,16 @@ class Fused(Score):
     @classmethod
     def fit(cls, evidence: Evidence, settings: Settings) -> "Fused":
         assert isinstance(evidence, FittingEvidence)
-        spec, heard = evidence.spec, ~evidence[silent]
+        spec, active = evidence.spec, ~evidence[silent]
         copies = bool(spec.copies) and settings.copies
         blank = cls(evidence.reference(), spec.pooled, np.zeros(0), copies)
-        rows = blank.columns(evidence)[heard]
+        rows = blank.columns(evidence)[active]
         prior = None
         if evidence.reference_prior is not None:
             known, events = evidence.reference_prior.last_prior
             known = np.insert(known, -spec.classes, np.zeros(len(reference.COLUMNS)))
             prior = Prior(known, events)
-        weights = fit_log_odds(rows, ~evidence.wrong[heard], fall_back=True, prior=prior)
+        weights = fit_log_odds(rows, ~evidence.wrong[active], fall_back=True, prior=prior)
         return replace(blank, weights=weights, usual=rows.sum(axis=0) / max(len(rows), 1))
 
     def confidence(self, evidence: Evidence) -> Array:

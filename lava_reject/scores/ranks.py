@@ -50,6 +50,7 @@ class Square(_RankScore):
     """The largest N for which the top N ranks kept their class over the last N steps (Eq. 7)."""
 
     window: int
+    learns = False
 
     def __post_init__(self) -> None:
         if not 0 < self.window < 2**8:

@@ -58,6 +58,8 @@ def register_score(name: str) -> Callable[[Kind], Kind]:
     def register(kind: Kind) -> Kind:
         if not (issubclass(kind, Score) and dataclasses.is_dataclass(kind)):
             raise InputError(f"{kind.__name__} must be a dataclass that subclasses Score.")
+        if any(field.name == "type" for field in dataclasses.fields(kind)):
+            raise InputError("A score's field cannot be named type, which a policy's file uses.")
         _SCORES[name] = stored(OUTSIDE_SCORE + name)(kind)
         return kind
 
@@ -71,10 +73,15 @@ def applicable(spec: TraceSpec) -> list[str]:
 
 def score_class(name: str, spec: TraceSpec) -> type[Score]:
     """The class of any score but `auto`, which picks among them."""
+    if not isinstance(name, str):
+        raise InputError(f"Give a score by its name, as for register_score; got {name!r}.")
     if name not in _SCORES:
         close = difflib.get_close_matches(name, names := (*_SCORES, AUTO), 1)
         hint = f"Did you mean {close[0]}?" if close else f"The scores are {', '.join(names)}."
         raise InputError(f"There is no score named {name!r}. {hint}")
-    if reason := _SCORES[name].why_unsupported(spec):
+    reason = _SCORES[name].why_unsupported(spec)
+    if _SCORES[name].__dict__.get("uses_features") is True and not spec.features:
+        reason = "it needs features"
+    if reason:
         raise InputError(f"The score {name} does not apply to this log: {reason}.")
     return ScaledSoftmax if name == "softmax" and not spec.pooled else _SCORES[name]

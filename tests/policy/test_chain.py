@@ -43,7 +43,7 @@ def test_the_chain_keeps_its_promise_where_two_certificates_do_not():
 def test_the_certificate_counts_the_chains_own_decisions(stages, tmp_path):
     *_, logs = stages
     result = lr.chain(*logs, tmp_path / "c", risk="3%", rows=":5000")
-    proof = result.policy.certificate
+    proof = lr.Chain.load(tmp_path / "c").certificate
     assert proof.accepted == round(result.coverage * proof.rows)
     assert proof.errors == round(result.risk * proof.accepted)
     assert result.coverage > lr.calibrate(logs[0], risk="3%", rows=":5000").coverage + 0.05

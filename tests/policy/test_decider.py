@@ -63,6 +63,7 @@ def test_step_by_step_equals_offline(toy, score, early_exit):
     offline = list(policy.decide(traces))
     assert (len({decision.step for decision in offline}) > 1) == early_exit
     assert one_by_one(policy.decider(), neurons, None, hidden) == offline
+    assert list(policy.decide(neurons, features=hidden.sum(axis=1))) == offline
     assert in_lanes(policy.decider(7), 7, neurons, hidden, np.random.default_rng(0)) == offline
 
 
@@ -81,7 +82,7 @@ def test_spikes_with_or_without_potentials(seed, with_potentials, early_exit):
         == list(policy.decide(*some))
         == list(policy.decide(log))[:40]
     )
-    with pytest.raises(lr.InputError, match="pass each step's as spikes="):
+    with pytest.raises(lr.InputError, match="pass them as spikes="):
         policy.decider().step(spikes[0, 0])
 
 
@@ -124,6 +125,18 @@ def test_it_watches_and_audits_as_evaluate_does(policy, cause):
     assert not any(decision.accepted for decision in made[states.index(cause) + 1 :])
 
 
+def test_an_abandoned_sample_leaves_nothing_behind(policy):
+    decider, potentials = policy.decider(2), walk(2, seed=1)[0]
+    decider.step_batch(potentials[:, 0])
+    decider.abandon([0])
+    for step in range(6):
+        mask = np.array([True, step < 5])
+        done = decider.step_batch(potentials[[0, 1], [step, min(step + 1, 5)]][mask], lanes=mask)
+    assert (done.samples.tolist(), done.decisions) == ([2], policy.decide(potentials)[:1])
+    decider.feedback(0, 1)
+    assert decider.audit.answers == 0
+
+
 def test_mistakes_are_named_and_lose_nothing(policy, toy):
     decider, (trace,) = policy.decider(), walk(1, seed=1)[0]
     for potentials in trace[:-1]:
@@ -131,6 +144,8 @@ def test_mistakes_are_named_and_lose_nothing(policy, toy):
     for call, message in (
         (lambda: decider.step(np.zeros((2, 3))), r"shaped \(3,\).*use step_batch"),
         (lambda: decider.step([0, np.nan, 1]), "finite"),
+        (lambda: decider.step(spikes=[0, 1, 0]), "reads potentials"),
+        (lambda: policy.decide(trace), r"shaped \(1, 6, 3\)"),
         (lambda: decider.feedback(0, 1), "no decision yet"),
         (lambda: decider.feedback(1, 1), "sample must be"),
         (lambda: decider.step_batch(np.zeros((2, 3)), lanes=[0, 0]), "different lanes"),

@@ -19,7 +19,6 @@ class AboveUsual(lr.Score):
     """The top potential, less what is usual for that class."""
 
     usual: np.ndarray
-    learns = True
 
     @classmethod
     def fit(cls, evidence, settings):
@@ -80,3 +79,33 @@ def test_a_broken_contract_is_named(job, tmp_path):
     with pytest.raises(lr.InputError, match="not built in"):
         lr.register_score("margin")
     assert not (tmp_path / "p").exists()
+
+
+def scoring(measure, **flags):
+    body = {"confidence": lambda self, evidence: evidence[measure], **flags}
+    lr.register_score("mine")(dataclass(frozen=True)(type("Mine", (lr.Score,), body)))
+    return {"score": "mine", "coverage": 0.5}
+
+
+def test_its_arithmetic_is_the_same_offline_and_live(job):
+    def overflowing(traces):
+        return traces.potentials[:, -1].max(axis=1) ** 3 + (traces.features * 200).max(axis=1)
+
+    policy = lr.calibrate(job[2], **scoring(overflowing, uses_features=True)).policy
+    traces, decider = lr.ProbeLog.open(job[2]).read(slice(1)), policy.decider()
+    for step, potentials in enumerate(traces.potentials[0]):
+        live = decider.step(potentials, features=traces.features * (step == 7))
+    assert live == policy.decide(traces)[0]
+    assert live.confidence > 2**32
+
+
+@pytest.mark.parametrize(
+    ("measure", "message"),
+    [
+        (lambda traces: last(traces)[:, 0] / last(traces).max(), "alone than in a batch"),
+        (lambda traces: traces.features.sum(axis=1), "set uses_features = True"),
+    ],
+)
+def test_a_score_that_would_differ_live_is_refused(job, measure, message):
+    with pytest.raises(lr.InputError, match=message):
+        lr.calibrate(job[2], **scoring(measure))

@@ -80,12 +80,12 @@ def _nearest_by_largest_gap(queries: Array, codes: Array, count: int) -> tuple[A
         for row, query in enumerate(queries):
             best, found = distances[row], places[row]
             for place in range(start, min(start + 512, len(codes))):
-                gap, bar, rank = 0, min(best[-1], 2.0**16), count - 1
+                gap, limit, rank = 0, min(best[-1], 2.0**16), count - 1
                 for axis in range(len(query)):
                     gap = max(gap, abs(query[axis] - codes[place, axis]))
-                    if axis % 4 == 3 and gap >= bar:
+                    if axis % 4 == 3 and gap >= limit:
                         break
-                if gap < bar:
+                if gap < limit:
                     while rank and best[rank - 1] > gap:
                         best[rank], found[rank], rank = best[rank - 1], found[rank - 1], rank - 1
                     best[rank], found[rank] = gap, place

@@ -30,7 +30,7 @@ COLUMNS = (
     "second opinion",
     "homogeneous neighbours",  # How many of the nearest, in a row, carry the predicted class.
 )
-RATIO, VOTE, AGREEING, NEAREST, OPINION, HOMOGENEOUS = 0, 1, 4, 5, 6, 7
+RATIO, VOTE, AGREEING, NEAREST, AUXILIARY, HOMOGENEOUS = 0, 1, 4, 5, 6, 7
 _NEIGHBOURS = 50
 _SAMPLE = 8000  # Rows that fit the projection.
 _MOST_TRAINING = 200_000  # Rows that fit the metric and the auxiliary classifier.
@@ -69,7 +69,7 @@ class Reference:
         own = np.full(len(points), -1) if leave_out is None else leave_out
         rows = _poll(distances, places, self.labels, predicted, own, self.neighbours)
         if self.auxiliary is not None:
-            rows[:, OPINION] = self.auxiliary.margin(points, predicted)
+            rows[:, AUXILIARY] = self.auxiliary.margin(points, predicted)
         return rows
 
     def nearest(self, traces: Traces, count: int) -> tuple[Array, Array]:
