@@ -69,6 +69,10 @@ class Chain:
     certificate: Certificate | None = None
     seen: tuple[Identity, ...] = ()
 
+    def __post_init__(self) -> None:
+        if self.weights.ndim != 1:
+            raise ValueError("its weights are no vector")
+
     def __repr__(self) -> str:
         return f"Chain({first_of(self)}, then {self.second.name if self.second else 'a function'})"
 

@@ -38,6 +38,10 @@ class Consistency(Score):
     learns = last_step_only = True
     simple = False
 
+    def __post_init__(self) -> None:
+        if self.weights.ndim != 1:
+            raise ValueError("its weights are no vector")
+
     @classmethod
     def why_unsupported(cls, spec: TraceSpec) -> str | None:
         return None if spec.copies else "it needs shifted copies, which record --shift 1 adds"

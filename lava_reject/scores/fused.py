@@ -28,6 +28,10 @@ class Fused(Score):
     learns = True
     simple = False
 
+    def __post_init__(self) -> None:
+        if self.weights.ndim != 1:
+            raise ValueError("its weights are no vector")
+
     @classmethod
     def fit(cls, evidence: Evidence, settings: Settings) -> "Fused":
         assert isinstance(evidence, FittingEvidence)

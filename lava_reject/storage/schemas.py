@@ -6,6 +6,7 @@ can be renamed freely, since `stored` ties it to its schema.
 
 import dataclasses
 from collections.abc import Callable
+from numbers import Integral
 from typing import NamedTuple, TypeVar
 
 from lava_reject.errors import InputError
@@ -119,11 +120,11 @@ def schema_tagged(tag: object) -> Schema:
 
 def check_version(kind: str, found: object) -> int:
     """Refuse a file from a later release."""
-    if not hasattr(found, "__index__") or (version := found.__index__()) < 1:
+    if not isinstance(found, Integral) or (version := int(found)) < 1:
         raise InputError(f"its format version is {found!r}, which no release wrote.")
     if version > VERSIONS[kind]:
         raise InputError(
             f"its format version is {version}, and this release reads up to {VERSIONS[kind]}. "
             "Upgrade lava-reject."
         )
-    return int(version)
+    return version
