@@ -32,7 +32,7 @@ def trials(world, early_exit):
     return np.transpose(list(in_processes(trial, range(DRAWS))), (2, 1, 0))
 
 
-def main():
+def against_peers():
     print(
         f"| Scores | Early exit | Violations | Coverage | SGR's | MAPIE's | Steps |\n|{'---|' * 7}"
     )
@@ -41,6 +41,9 @@ def main():
         shares = " | ".join(f"{share:.1%}" for share in coverage.mean(axis=1))
         cells = f"{(risk[0] > RISK).sum()} of {len(risk[0]):,} | {shares} | {steps[0].mean():.2f}"
         print(f"| {kind} | {'yes' if early_exit else 'no'} | {cells} |", flush=True)
+
+
+def repeating_rows():
     print("\n| Rows | Early exit | Violations | Coverage | False alarms | False refutations |")
     print(f"|{'---|' * 6}")
     for early_exit, kind in itertools.product((False, True), REPEATING):
@@ -49,10 +52,16 @@ def main():
         counts = " | ".join(f"{each.sum():.0f}" for each in alarms)
         cells = f"{(risk > RISK).sum()} | {coverage.mean():.1%} | {counts}"
         print(f"| {kind} | {'yes' if early_exit else 'no'} | {cells} |", flush=True)
+
+
+def audits():
     print("\n| True risk | Median labelled answers | Refuted within 10,000 |\n|---|---|---|")
     for risk in (0.1, 0.045, 0.023, 0.01):
         answers = answers_to_refute(0.01, risk, 10 * DRAWS if risk == 0.01 else DRAWS)
         print(f"| {risk:.1%} | {np.median(answers):,.0f} | {np.isfinite(answers).mean():.2%} |")
+
+
+def chains():
     world = ChainWorld.of()
     outcomes = np.array(list(in_processes(lambda seed: world.trial(ROWS, seed), range(DRAWS))))
     print("\n| Two classifiers | Violations | Coverage |\n|---|---|---|")
@@ -65,4 +74,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    against_peers()
+    repeating_rows()
+    audits()
+    chains()

@@ -86,7 +86,7 @@ def commands(data, folder):
         "record": f"record slayer.net {digits} -o {{}}.h5",
         "compare": "compare {}.h5",
         "calibrate": "calibrate {}.h5 -o {}.policy --risk 5% --held-out",
-        "calibrate --early-exit": "calibrate {}.h5 -o early.policy --risk 5% --held-out --early-exit",
+        "calibrate --early-exit": "calibrate {}.h5 -o e.policy --risk 5% --held-out --early-exit",
         "chain": "chain {}.h5 {}.h5 -o chain.policy --risk 5% --held-out",
         "evaluate": "evaluate {}.h5 --policy {}.policy",
         "evaluate --report": "evaluate {}.h5 --policy {}.policy --report r.html",

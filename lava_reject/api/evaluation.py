@@ -59,7 +59,7 @@ def evaluate(
     log, policy, second = ProbeLog.open(log), load_policy(policy), None
     check_fallback(policy, fallback, "the second network's log of the same samples")
     first_of(policy).check(log.spec)
-    classes, truth = class_names(log, policy), log.labels
+    classes, truth = class_names(log, policy), None
     if labels is not None:
         samples = range(log.first_row, log.first_row + len(log))
         truth = read_labels(labels, samples, classes, log.spec.classes, log.file_names)
@@ -99,4 +99,4 @@ def drift(
     if false_alarms is not None:
         watch = replace(policy.watch, false_alarms=parse_fraction("false_alarms", false_alarms))
         policy = replace(policy, watch=watch)
-    return DriftReport.of(evaluate_log(log, policy, log.labels), policy.watch)
+    return DriftReport.of(evaluate_log(log, policy), policy.watch)

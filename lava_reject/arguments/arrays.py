@@ -79,6 +79,8 @@ def class_labels(values: ArrayLike, samples: int, classes: int | None = None) ->
     if bad.any():
         row = int(np.argmax(bad))
         allowed = f"0 to {classes - 1}, one per output" if classes else "whole numbers from 0"
+        if labels.min() >= 1 and labels.max() == classes:
+            allowed += ". If these count from 1, subtract 1"
         raise InputError(f"Label {labels[row]:g} in row {row} is no class: classes are {allowed}.")
     return labels.astype(np.int64)
 

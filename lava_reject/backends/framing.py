@@ -14,7 +14,7 @@ from lava_reject.errors import InputError
 from lava_reject.importers.sources import open_network
 from lava_reject.network import Network
 
-_LONGER, _SHORTER = 1.5, 8  # By these factors, recordings may differ from all those in training.
+_LONGER, _SHORTER = 1.75, 8  # By these factors, recordings may differ from all those in training.
 _OUTLIER = 20  # Where those are not known, one may be this much longer than the usual one.
 _MOST_LATE = 1 / 3  # The share of a recording's events that may come after the last step.
 _INSIST = "To set the length yourself, give both --steps and --dt."
@@ -63,7 +63,8 @@ def _length_check(network: Network, recordings: Recordings) -> Check:
         usual = f"others last about {statistics.median_high(some):.3g} s"
     else:
         shortest, longest = network.durations
-        most = _LONGER * longest
+        # One slow recording among ordinary ones is still one sample.
+        most = _LONGER * longest * (1 + (statistics.median_high(some) <= _LONGER * longest))
         usual = f"the network was trained on recordings of {shortest:.3g} to {longest:.3g} s"
         if _SHORTER * max(some) < shortest:
             raise InputError(

@@ -58,5 +58,5 @@ def neighbours_to_watch(
     Nor does early exit, which decides before the features are complete.
     """
     possible = settings.features and policy.spec.features and policy.early is None
-    possible = possible and (len(planning) or planning.reference_prior is not None)
+    possible = possible and (len(planning) > 0 or planning.reference_prior is not None)
     return planning.reference() if possible and (wanted or policy.uses_features) else None

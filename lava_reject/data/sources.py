@@ -1,6 +1,8 @@
 """Finds the data that a name, a folder or a file stands for."""
 
 import os
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +41,10 @@ def open_data(
 ) -> Dataset | Recordings:
     """Like `load_data`, but read as `setup` says, and with image files left unread until needed."""
     data = _find(source, setup, split, download)
+    if isinstance(source, str | os.PathLike) and not str(source).endswith(":test"):
+        words = set(re.findall("[a-z]+", Path(source).name.lower()))
+        if words & {"train", "training", "trainset"} and not words & {"test", "val", "not"}:
+            data = replace(data, training_split=True)
     return data.read_as(setup) if isinstance(data, Recordings) else data
 
 

@@ -12,6 +12,7 @@ from lava_reject.data import Data
 from lava_reject.errors import InputError
 from lava_reject.evaluation.inputs import hashes_of, inputs_of
 from lava_reject.logs import ProbeLog
+from lava_reject.logs.order import look_shuffled
 from lava_reject.policy import Policy
 from lava_reject.policy.chain import Chain, Predictions
 from lava_reject.runtime.parallel import in_threads, spans
@@ -130,11 +131,7 @@ def check_pairing(log: ProbeLog, other: ProbeLog) -> bool:
 
 
 def _labels_show_order(log: ProbeLog) -> bool:
-    """Equal labels pair rows only if they are in no pattern, as sorted or alternating ones are."""
-    if log.labels is None:
-        return False
-    steps = np.diff(log.labels) % log.spec.classes
-    return bool(min((steps != 0).sum(), (steps != 1).sum()) > 20 + 2 * log.spec.classes)
+    return log.labels is not None and look_shuffled(log.labels, log.spec.classes)
 
 
 def _warn_unless(shown: bool, log: ProbeLog, other: str) -> bool:

@@ -14,7 +14,7 @@ from lava_reject.storage.files import PathLike, reading
 
 UNLABELLED, NO_CLASS = -2, -1
 _MOST_BYTES = 2**28
-_TRUTH = ("truelabel", "trueclass", "truth", "true", "groundtruth", "actual")
+_TRUTH = ("truelabel", "trueclass", "truth", "true", "groundtruth", "actual", "correctlabel")
 _LABEL = ("label", "labels", "class")
 _SAMPLE = ("sample", "samples", "row", "index", "id", "file", "filename")
 _GROUPED = re.compile(r"\d{1,3}(?:[,\s']\d{3})+")
@@ -86,6 +86,12 @@ def _columns(header: list[str]) -> tuple[int, int] | None:
         raise InputError(
             "it is a decisions file, whose column label holds the network's own answers. "
             "Add the true ones as a column true_label."
+        )
+    rivals = [cell for cell in header if re.search("label|class|tru[et]", cell)]
+    if not truth and len(set(rivals)) > 1:
+        raise InputError(
+            f"its columns {' and '.join(rivals)} could each hold the truth. Name the one that does "
+            "true_label."
         )
     if any(header.count(header[found[0]]) > 1 for found in (sample, truth or label)):
         raise InputError("two of its columns have the same name.")

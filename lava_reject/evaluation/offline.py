@@ -30,15 +30,17 @@ def class_names(log: ProbeLog, policy: Policy | Chain) -> tuple[str, ...] | None
 def evaluate_log(
     log: ProbeLog,
     policy: Policy | Chain,
-    labels: Array | None,
+    spot_checks: Array | None = None,
     fallback: Fallback | None = None,
     reject_after_alarm: bool = False,
     on_settled: Callable[[Settled], None] | None = None,
 ) -> Evaluation:
-    """Decide on every row, with these `labels` as the truth."""
+    """Decide on every row, with any `spot_checks` in place of its labels."""
     first_of(policy).check(log.spec)
-    known = log.trained_on, log.training_split, labels, log.first_row, log.file_names
-    stream = Stream(policy, Samples(log.identity, *known), fallback, True, reject_after_alarm)
+    known = log.trained_on, log.training_split, log.labels, log.first_row, log.file_names
+    stream = Stream(
+        policy, Samples(log.identity, *known, spot_checks), fallback, True, reject_after_alarm
+    )
     operations = np.zeros(2, np.int64)  # Those that were spared, and all.
 
     def assess(traces: Traces) -> tuple[Assessed, tuple[int, int]]:

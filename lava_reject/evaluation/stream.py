@@ -14,6 +14,7 @@ from lava_reject.evaluation.labels_file import UNLABELLED
 from lava_reject.evaluation.results import Evaluation
 from lava_reject.logs.census import Census
 from lava_reject.logs.identity import Identity
+from lava_reject.logs.order import come_by_class
 from lava_reject.monitoring.watch import Drift
 from lava_reject.policy import Decider, Decisions, Policy
 from lava_reject.policy.chain import Chain, first_of
@@ -28,19 +29,18 @@ class Samples:
     identity: Identity
     trained_on: Array
     training_split: Array | bool
-    labels: Array | None  # `UNLABELLED` where a row has none.
+    labels: Array | None
     first_row: int
     file_names: Array | None
+    spot_checks: Array | None = None  # In place of the labels. `UNLABELLED` where a row has none.
 
     @property
     def in_order(self) -> bool:
         """Files in a folder, and rows that are sorted by class, have no order in time."""
         if self.file_names is not None and re.search(r"\.\w+$", self.file_names[0]):
             return False
-        if self.labels is None or (self.labels == UNLABELLED).any():
-            return True
-        classes = len(np.unique(self.labels))
-        return classes == 1 or np.count_nonzero(np.diff(self.labels)) >= classes
+        known = (labels for labels in (self.labels, self.spot_checks) if labels is not None)
+        return not any(come_by_class(labels[labels != UNLABELLED]) for labels in known)
 
 
 class Settled(NamedTuple):
@@ -75,9 +75,9 @@ class Stream:
         trained_on = samples.trained_on | (samples.training_split & (not first.held_out))
         trained_on = trained_on | (fallback.trained_on if fallback else False)
         self._census = Census.of(samples.identity, policy.seen, trained_on)
-        self._labels = (
-            np.full(len(trained_on), UNLABELLED) if samples.labels is None else samples.labels
-        )
+        labels = samples.labels if samples.spot_checks is None else samples.spot_checks
+        self._labels = np.full(len(trained_on), UNLABELLED) if labels is None else labels
+        self._audited = self._census.audited(self._labels != UNLABELLED, samples.identity.groups)
         self._in_order = samples.in_order
         self.decider = Decider(first, watch=watch, census=self._census)
         self._settled: list[Settled] = []
@@ -116,10 +116,12 @@ class Stream:
         decider, alarmed = self.decider, self.decider.drift.alarm
         rows = decider.samples + np.arange(len(made))
         order = (
-            rows - rows[0] if self._in_order else np.random.default_rng(0).permutation(len(rows))
+            rows - rows[0]
+            if self._in_order
+            else np.random.default_rng([0, 5]).permutation(len(rows))
         )
         self._evidence.append(decider.review(made.take(order), signs[order], rows[order])[1])
-        labelled = rows[order][self._labels[rows[order]] != UNLABELLED]
+        labelled = rows[order][self._audited[rows[order]]]
         decider.feedback(labelled, self._labels[labelled])
         alarms = np.full(len(rows), "", object)
         for name, at in (("drifted", decider.drift.at), ("refuted", decider.audit.at)):

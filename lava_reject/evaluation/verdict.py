@@ -1,7 +1,7 @@
 """A certificate's status in words, for the terminal and the report."""
 
 from lava_reject.evaluation.results import DriftReport, Evaluation
-from lava_reject.monitoring.status import FEWEST_WATCHED, fewest_audited
+from lava_reject.monitoring.status import FEWEST_WATCHED, fewest_audited, looks_high
 from lava_reject.monitoring.watch import Drift
 
 _BLIND_SPOT = (
@@ -38,7 +38,7 @@ def verdict(result: Evaluation) -> list[str]:
     bound = f"the certified {100 * result.risk_bound:g}%"
     checked = (
         f"{result.watched_samples:,} of {result.samples:,} samples were watched for drift, and "
-        f"{audit.answers:,} answers had a label"
+        f"{audit.answers:,} labelled answers were audited"
         + f", of which {audit.errors:,} were wrong" * (audit.answers > 0)
         + "."
     )
@@ -55,6 +55,9 @@ def verdict(result: Evaluation) -> list[str]:
         finding = f"Certificate: drifted. {alarms[0]} The certificate no longer applies."
         return [finding, checked, f"To see if the risk rose, {_SPOT_CHECK}. {_REMEDY} {marked}"]
     enough = fewest_audited(result.risk_bound)
+    if status == "unchecked" and looks_high(result.risk_bound, audit):
+        finding = f"Certificate: unchecked. The errors look too many for {bound}."
+        return [finding, checked, "They are too few to refute it, so label more samples."]
     if status == "unchecked":
         needed = (
             f"It takes {FEWEST_WATCHED} watched samples or {enough:,} labelled answers that are "
@@ -62,7 +65,7 @@ def verdict(result: Evaluation) -> list[str]:
         )
         return ["Certificate: unchecked. Too few samples to tell.", checked, needed]
     blind = [f"{_BLIND_SPOT} So {_SPOT_CHECK}."] if audit.answers < enough else []
-    return [f"Certificate: consistent. Nothing here speaks against {bound}.", checked, *blind]
+    return [f"Certificate: consistent. No test has found against {bound}.", checked, *blind]
 
 
 def drift_verdict(found: DriftReport) -> list[str]:

@@ -11,7 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from lava_reject.arguments.arrays import Array
-from lava_reject.logs.identity import Identity, occurrence_numbers, without_copies
+from lava_reject.logs.identity import Identity, occurrence_numbers
+
+_REPLAYS = 8  # A sample that comes back more often has become a common input.
+_FEWEST_AUDITED = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +24,7 @@ class Census:
     unseen: Array  # Neither the network's training nor the policy has had this sample.
     new: Array  # Nor its group.
     first: Array  # It is the first new row of its sample.
-    original: Array  # It is not one of the copies with which a data set was padded.
+    original: Array  # It is no copy of an earlier row.
     replayed: Array  # Its sample was seen exactly once elsewhere, and so is not a common input.
     watched: Array  # It is an original and no replay, and the first such row of a new group.
 
@@ -43,11 +46,12 @@ class Census:
         for other in seen:
             unseen &= rows.count_in(other) == 0
             new_group &= ~rows.shares_group_with(other)
-            elsewhere = np.maximum(elsewhere, plain.count_in(other.unsalted().originals()))
-        original = without_copies(plain.samples)
+            elsewhere = np.maximum(elsewhere, plain.count_in(other.unsalted()[other.originals()]))
+        original = rows.originals()
         if calibrating:
             elsewhere = np.maximum(elsewhere, plain.count_in(plain[original]) - 1)
         replayed = np.maximum(elsewhere, trained_on) == 1
+        replayed[original] &= occurrence_numbers(plain.samples[original]) < _REPLAYS
         new, watched = unseen & new_group, original & ~replayed & new_group
         if rows.groups is not None:
             watched = _first_of_each(rows.groups, watched)
@@ -58,6 +62,18 @@ class Census:
         """Of samples that are all new, some are `watched`."""
         every = np.ones(len(watched), np.bool_)
         return cls(every, every, every, every, ~every, np.asarray(watched, np.bool_))
+
+    def audited(self, labelled: Array, groups: Array | None) -> Array:
+        """Which of the `labelled` rows the audit takes.
+
+        Errors cluster within groups, so it takes a random draw of about one row for each. But it
+        takes some hundreds at least, so that a few groups can still refute.
+        """
+        rows = labelled & self.original
+        if groups is None or not rows.any():
+            return rows
+        wanted = max(len(np.unique(groups[rows])), _FEWEST_AUDITED)
+        return rows & (np.random.default_rng([0, 4]).random(len(rows)) < wanted / rows.sum())
 
 
 def _first_of_each(keys: Array, among: Array) -> Array:

@@ -8,12 +8,13 @@ import numpy as np
 
 from lava_reject.arguments.arrays import Array
 from lava_reject.data import row_ids
-from lava_reject.logs.traces import Traces
+from lava_reject.logs.traces import Traces, TraceSpec
 from lava_reject.storage.schemas import stored
 
 _HASHES = ("inputs", "contents", "potentials")
 # A trace of this many whole numbers is unlikely to recur by chance, unless few of them change.
 _DETAILED, _FEW_CHANGES = 32, 8
+_HELD = 32
 _FEW_SAMPLES = 12  # So few may all have even counts by chance.
 
 
@@ -50,20 +51,22 @@ class Identity:
         if inputs is not None:
             traces = np.concatenate([row_ids(chunk.potentials) for chunk in chunks])
             return cls(inputs, None, _told_apart(traces, inputs), groups)
-        potentials, contents, silent, predicted, detailed = [], [], [], [], False
+        potentials, contents, ends, silent, predicted, detailed = [], [], [], [], [], False
         for chunk in chunks:
             potentials.append(row_ids(chunk.potentials))
             if chunk.features is not None:
                 contents.append(potentials[-1] ^ row_ids(chunk.features))
+            last = chunk.potentials[:, -1]
+            ends.append(row_ids(last if chunk.spec.steps > 1 else last.max(axis=1, keepdims=True)))
             silent.append(chunk.silent)
             predicted.append(chunk.predicted)
             detailed = detailed or _is_detailed(chunk)
         traces, plain = np.concatenate(potentials), np.concatenate(contents or potentials)
         active = ~np.concatenate(silent)
         known = None if labels is None else labels[active]
-        copied = _repeats_are_copies(
-            plain[active], known, np.concatenate(predicted)[active], detailed
-        )
+        unique = detailed and _never_alike(plain[active], np.concatenate(ends)[active], chunk.spec)
+        outputs = np.concatenate(predicted)[active]
+        copied = _repeats_are_copies(plain[active], known, outputs, detailed, unique)
         samples = np.where(active & copied, plain, _told_apart(plain))
         recurring = None if np.array_equal(samples, plain) else plain
         return cls(
@@ -89,9 +92,14 @@ class Identity:
             return self
         return replace(self, recurring=None, **{self._most_telling: self.recurring})
 
-    def originals(self) -> "Identity":
-        """These rows `without_copies`."""
-        return self[without_copies(self.samples)]
+    def originals(self) -> Array:
+        """A mask of the rows that are no copies: neither oversampled, nor a frame that was held.
+
+        One row counts again in each `_HELD` of a run, so that a sensor that froze still shows.
+        """
+        changes = np.r_[True, self.samples[1:] != self.samples[:-1]][: len(self.samples)]
+        places = occurrence_numbers(changes.cumsum())
+        return without_copies(self.unsalted().samples) & (places % _HELD == 0)
 
     def count_in(self, other: "Identity") -> Array:
         """How often each row is in `other`, by the most telling hash that both have."""
@@ -140,11 +148,20 @@ def _is_detailed(traces: Traces) -> bool:
     return (large and changes > _FEW_CHANGES * len(traces)) or bool((potentials % 1).any())
 
 
-def _repeats_are_copies(ids: Array, labels: Array | None, predicted: Array, detailed: bool) -> bool:
+def _never_alike(ids: Array, ends: Array, spec: TraceSpec) -> bool:
+    """Whether traces' `ends` alone tell them apart, so that chance would not repeat a whole one."""
+    traces = len(np.unique(ids))
+    return spec.steps * spec.classes >= 8 and len(np.unique(ends)) > 0.8 * traces >= _FEW_SAMPLES
+
+
+def _repeats_are_copies(
+    ids: Array, labels: Array | None, predicted: Array, detailed: bool, unique: bool
+) -> bool:
     """Whether equal traces are copies of one sample, not different samples that look alike.
 
     A mistake's copies repeat its label, but for any that were relabelled. Its lookalikes mostly
-    have other labels, or the network would not have answered as it did.
+    have other labels, or the network would not have answered as it did. Traces that should be
+    `unique` need less agreement, and none if they repeat often.
     """
     if not without_copies(ids).all():
         return True
@@ -155,12 +172,14 @@ def _repeats_are_copies(ids: Array, labels: Array | None, predicted: Array, deta
     )
     if detailed and (labels != labels[first][kind]).sum() < 3:
         return True
+    if unique and counts[kind].mean() > 2.5:
+        return True
     _, pair, agreeing = np.unique(
         kind * (labels.max() + 1) + labels, return_inverse=True, return_counts=True
     )
     mistakes = (labels != predicted) & (counts[kind] > 1)
     repeated = (agreeing[pair][mistakes] - 1) / (counts[kind][mistakes] - 1)
-    return bool(repeated.sum() > 0.75 * len(repeated))
+    return bool(repeated.sum() > (0.4 if unique else 0.75) * len(repeated))
 
 
 def _told_apart(ids: Array, samples: Array | None = None) -> Array:

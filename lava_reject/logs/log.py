@@ -27,7 +27,8 @@ from lava_reject.logs.entries import EXPECTED, open_entries
 from lava_reject.logs.foreign import in_our_order, probe_potentials
 from lava_reject.logs.identity import Identity
 from lava_reject.logs.layout import trace_spec
-from lava_reject.logs.mix_ups import are_probabilities, check_values, sorted_by_class
+from lava_reject.logs.mix_ups import are_probabilities, check_values
+from lava_reject.logs.order import come_by_class
 from lava_reject.logs.traces import ARRAYS, Traces
 from lava_reject.logs.writer import write_log
 from lava_reject.runtime.parallel import spans
@@ -269,7 +270,7 @@ class ProbeLog:
 
     @cached_property
     def _why_unfit(self) -> str | None:
-        if len(self) < self._planned and self.labels is not None and sorted_by_class(self.labels):
+        if len(self) < self._planned and self.labels is not None and come_by_class(self.labels):
             return (
                 f"it has only {len(self):,} of {self._planned:,} samples, which come class by "
                 "class. Finish the recording: the same command resumes it."

@@ -62,7 +62,9 @@ def check_values(arrays: Mapping[str, Any], labels: Array | None) -> None:
     each_step = np.diff(standing.astype(np.float64), axis=1, prepend=0) if counted else standing
     order = arrays.get("axis_order")
     if labels is not None:
-        _check_axes(each_step, counted, class_labels(labels, samples), rows, order)
+        truth = class_labels(labels, samples)
+        _check_axes(each_step, counted, truth, rows, order)
+        _check_labels(standing, counted, truth[rows])
     elif order is None and _time_is_first(each_step):
         raise InputError(
             f"its arrays have shape {potentials.shape}, and the leading class holds along the "
@@ -71,9 +73,9 @@ def check_values(arrays: Mapping[str, Any], labels: Array | None) -> None:
         )
     if samples > _SMALL and "valid_steps" not in arrays and (padded := _padded_share(values)):
         raise InputError(
-            f"about {padded:.0%} of its potentials drop to zero and stay there, so they look "
-            "zero-padded, and the label is read at the last step. Add valid_steps, with each "
-            f"sample's number of steps, or valid_steps={steps} if the zeros are real."
+            f"about {padded:.0%} of its potentials drop to zero, or to one other value, and stay "
+            "there. So they look zero-padded, and the label is read at the last step. Add "
+            f"valid_steps, with each sample's number of steps, or valid_steps={steps} if not."
         )
 
 
@@ -84,12 +86,6 @@ def are_probabilities(potentials: Any) -> bool:
     values = potentials[: _SMALL + 1]
     fractions = ((values >= 0) & (values <= 1)).all() and (values % 1).any()
     return bool(fractions and np.allclose(values.sum(axis=-1), 1, atol=0.01))
-
-
-def sorted_by_class(labels: Array) -> bool:
-    """Whether each class comes in one run, and the runs are too long for chance."""
-    runs = 1 + np.count_nonzero(np.diff(labels))
-    return len(labels) >= 20 * runs and runs == len(np.unique(labels))
 
 
 def _check_not_spikes(values: Array, samples: int) -> None:
@@ -130,6 +126,21 @@ def _check_axes(
         )
 
 
+def _check_labels(standing: Array, counted: bool, labels: Array) -> None:
+    """Refuse labels from 1, and spike counts as potentials, where the labels show them."""
+    leaders, room = standing[:, -1].argmax(axis=1), 3 / math.sqrt(len(labels))
+    right = (leaders == labels).mean()
+    if labels.min() > 0 and (leaders == labels - 1).mean() > right + room:
+        raise InputError("its labels count from 1, and the outputs from 0. Save labels - 1.")
+    counts = not counted and ((standing >= 0) & (standing % 1 == 0)).all()
+    counts = counts and (standing == 0).mean() > 1 / 3
+    if counts and (standing.sum(axis=1).argmax(axis=1) == labels).mean() > right + room:
+        raise InputError(
+            "its potentials are small counts whose sums predict the labels far better than their "
+            "last step, so they look like each step's output spikes. Save them as spikes."
+        )
+
+
 def _time_is_first(each_step: Array) -> bool:
     """Whether each place on the second axis has a class of its own, as only samples do."""
     first, second, _ = each_step.shape
@@ -154,12 +165,14 @@ def _padded_share(potentials: Array) -> float:
 
     Potentials that leak reach zero gradually, and those that are reset to zero leave it again.
     """
-    size = np.abs(potentials, dtype=np.float64).max(axis=2)
+    last = potentials[:, -1].astype(np.float64)
+    flat = last[(np.ptp(last, axis=1) == 0) & (last[:, 0] <= 0), 0]  # Padding may be -1, too.
+    size = np.abs(potentials - (np.median(flat) if len(flat) else 0.0)).max(axis=2)
     live = size > 0
     stopped = live.any(axis=1) & ~live[:, -1]
     pauses = (live[:, :-1] & ~live[:, 1:]).sum() - stopped.sum()
     if size.shape[1] < 4 or stopped.sum() < max(3, 10 * pauses):
         return 0.0
-    size, last = size[stopped], -1 - live[stopped, ::-1].argmax(axis=1)
-    abrupt = np.median(size[np.arange(len(size)), last] / size.max(axis=1)) > 0.5
+    size, ends = size[stopped], -1 - live[stopped, ::-1].argmax(axis=1)
+    abrupt = np.median(size[np.arange(len(size)), ends] / size.max(axis=1)) > 0.5
     return float(stopped.mean()) if abrupt else 0.0

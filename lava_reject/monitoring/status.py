@@ -2,6 +2,9 @@
 
 from typing import Literal
 
+from scipy.special import bdtrc
+
+from lava_reject.monitoring.audit import AuditResult
 from lava_reject.risk.certificate import fewest_answers
 
 Status = Literal["refuted", "drifted", "unchecked", "consistent"]
@@ -13,9 +16,14 @@ def fewest_audited(risk: float) -> int:
     return max(FEWEST_WATCHED, fewest_answers(risk, 0.05))
 
 
-def status_of(risk: float, refuted: bool, drifted: bool, watched: int, audited: int) -> Status:
+def status_of(risk: float, audit: AuditResult, drifted: bool, watched: int, audited: int) -> Status:
     """`watched` samples and `audited` answers count only if they are new to the policy."""
-    if refuted or drifted:
-        return "refuted" if refuted else "drifted"
+    if audit.refuted or drifted:
+        return "refuted" if audit.refuted else "drifted"
     checked = watched >= FEWEST_WATCHED or audited >= fewest_audited(risk)
-    return "consistent" if checked else "unchecked"
+    return "consistent" if checked and not looks_high(risk, audit) else "unchecked"
+
+
+def looks_high(risk: float, audit: AuditResult) -> bool:
+    """Whether so many errors would be rare within the bound, though too few to refute it."""
+    return bool(audit.errors and bdtrc(audit.errors - 1, audit.answers, risk) < 0.01)

@@ -92,7 +92,7 @@ class Decider:
         if self.rule.certificate is None:
             return None
         checked = self._newly_watched, self._newly_audited
-        return status_of(self.rule.certificate.risk, self.audit.refuted, self.drift.alarm, *checked)
+        return status_of(self.rule.certificate.risk, self.audit, self.drift.alarm, *checked)
 
     def step(
         self,
@@ -205,7 +205,7 @@ class Decider:
         self._answers[samples % len(self._answers)] = _LABELLED
         counts = np.zeros(len(samples), np.bool_)
         counts[np.unique(samples, return_index=True)[1]] = True
-        counts &= (answers > 0) & self._marked("original", samples, True)
+        counts &= answers > 0
         samples, wrong = samples[counts], (answers - 1 != labels)[counts]
         self._newly_audited += int(self._marked("unseen", samples, True).sum())
         if self._audit is not None:

@@ -24,7 +24,7 @@ _SIGNATURES: dict[Kind, bytes] = {
     "decisions file": rb"\Asample,label,accepted,confidence,step,reason"
     rb"(,(stage|class|file|alarm))*\n",
     "report": rb"<title>lava_reject: ",
-    "picture": rb"made by lava_reject",
+    "picture": rb"made by lava_reject|Matplotlib",
     "table": rb"\A(Table [IV]+[:,]|Accuracy % / answered %)",
 }
 _GLANCE = 4096

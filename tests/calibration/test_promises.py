@@ -1,6 +1,7 @@
 """Logs on which a certificate, or a refusal's advice, could promise too much."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -50,6 +51,14 @@ def test_copies_are_copies_though_some_are_relabelled(whole_numbers, relabelled)
     assert (result.left_out, result.policy.certificate.rows) == (800, 180)
 
 
+def test_uneven_copies_are_copies_too():
+    random, (potentials, labels) = np.random.default_rng(0), walk(300, steps=10, classes=4)
+    rows = random.permutation(np.arange(300).repeat(random.geometric(0.1, 300)))
+    relabelled = (labels[rows] + (random.random(len(rows)) < 0.04)) % 4
+    result = lr.calibrate(lr.ProbeLog.from_arrays(potentials[rows], relabelled), coverage=0.9)
+    assert result.fitting_rows + result.checking_rows == 300
+
+
 @pytest.mark.parametrize(("early_exit", "draws"), [(False, 60), (True, 8)])
 def test_the_risk_that_a_refusal_suggests_can_be_certified(early_exit, draws):
     world, worked = World.of("continuous"), []
@@ -79,6 +88,9 @@ def test_a_training_split_is_refused_unless_the_user_vouches_for_it(cli, tmp_pat
         (folder := tmp_path / f"set/train/{label}").mkdir(parents=True, exist_ok=True)
         pixels = np.uint8(255 * data.inputs[row].mean(axis=0)).reshape(3, 4)
         Image.fromarray(pixels).save(folder / f"{row}.png")
+    Path("data.npz").rename("training-set.npz")
+    cli("record net training-set.npz -o named.h5")
+    assert "--held-out" in cli("calibrate named.h5 -o p --risk 40%", 2)
     cli("record pixels set:train -o train.h5")
     assert "--held-out" in cli("calibrate train.h5 -o p --risk 40% --rows :300", 2)
     assert "--held-out" in cli("chain train.h5 train.h5 -o p --risk 40%", 2)
@@ -96,4 +108,7 @@ def test_a_chain_says_where_the_pairing_of_rows_cannot_be_checked(cli):
     assert "cannot be checked" in cli("chain a.npz b.npz -o p --risk 10% --score margin")
     result = cli("evaluate a.npz --fallback b.npz --policy p --json")
     assert not result["chain"]["pairing_checked"]
+    blocks = np.lexsort((labels, np.arange(3000) // 300))
+    np.savez("d", potentials=potentials[blocks], labels=labels[blocks])
+    assert not cli("chain d.npz d.npz -o p --risk 10% --score margin --json")["pairing_checked"]
     assert cli("chain c.npz c.npz -o p --risk 10% --score margin --json")["pairing_checked"]

@@ -118,6 +118,35 @@ def test_copies_in_a_stream_neither_alarm_nor_refute(policy):
         assert (result.certificate_status, result.watched_samples) == ("consistent", 600)
 
 
+def test_frames_that_are_held_for_a_while_count_once_but_a_frozen_one_shows(policy):
+    for seed in range(1, 6):
+        held = np.arange(600).repeat(np.random.default_rng(seed).integers(1, 11, 600))
+        result = lr.evaluate(arrays(*(a[held] for a in walk(600, seed=seed, drift=1.2))), policy)
+        assert (result.certificate_status, result.watched_samples) == ("consistent", 600)
+    seen = walk(6000, drift=1.2)[0]
+    worst = np.full(4000, policy.decide(seen).confidence.argmin())
+    frozen = np.r_[walk(200, seed=1, drift=1.2)[0], seen[worst]]
+    assert lr.evaluate(arrays(frozen), policy).certificate_status == "drifted"
+
+
+def test_a_few_hard_groups_do_not_refute_a_true_certificate(policy):
+    for seed in range(1, 11):
+        potentials, labels = walk(5000, seed=seed, drift=2)
+        groups = np.arange(5000) // 50
+        hard = np.random.default_rng(seed).random(100)[groups] < 0.03
+        log = arrays(potentials, np.where(hard, mislabelled(labels, 0.25), labels), groups=groups)
+        assert not lr.evaluate(log, policy).audit.refuted
+
+
+def test_errors_that_are_many_but_too_few_to_refute_are_not_called_consistent(policy):
+    potentials, labels = walk(1000, seed=1, drift=1.2)
+    made = policy.decide(potentials)
+    rows = np.flatnonzero(made.accepted & (made.label == labels))[:31]
+    checks = {row: (labels[row] + (n in (10, 20, 30))) % 3 for n, row in enumerate(rows)}
+    result = lr.evaluate(arrays(potentials), policy, labels=checks)
+    assert (result.audit.errors, result.certificate_status) == (3, "unchecked")
+
+
 def test_a_common_input_that_takes_over_raises_an_alarm():
     def log(seed, blank):
         potentials, labels = walk(3000, seed=seed)
@@ -153,6 +182,9 @@ def test_rows_sorted_by_class_have_none_either_but_a_real_change_is_still_found(
 
     policy = lr.calibrate(log(0), coverage=0.8, score="margin").policy
     assert not lr.drift(log(1), policy).alarm
+    checks = {row: log(1).labels[row] for row in range(0, 3000, 30)}
+    assert not lr.evaluate(arrays(log(1).read().potentials), policy, labels=checks).drift.alarm
+    assert not lr.drift([log(1), log(2)], policy).alarm
     lr.evaluate(log(1, 0.4), policy, decisions=tmp_path / "d.csv", reject_after_alarm=True)
     assert {(r["alarm"], r["accepted"]) for r in rows_of(tmp_path / "d.csv")} == {("drifted", "0")}
 

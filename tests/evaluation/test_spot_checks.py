@@ -48,6 +48,7 @@ def test_files_as_people_save_them(tmp_path, text):
         ("sample,label\n7,wolf\n", "'wolf' is no class. The classes are cat, dog"),
         ("sample,label\n7,1\n7,2\n", "Line 3 gives sample 7 a second, different label"),
         ("sample,label,accepted\n7,1,1\n", "the network's own answers"),
+        ("sample,label,checked label\n7,1,2\n", "could each hold the truth"),
         ("sample,label,label\n7,1,2\n", "same name"),
         ("sample,label\n7,Füchsin\n".encode("cp1252"), "UTF-8"),
     ],

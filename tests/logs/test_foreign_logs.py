@@ -294,3 +294,17 @@ def test_a_log_describes_itself():
 def test_the_docstrings_examples_hold(module):
     result = doctest.testmod(module)
     assert result.attempted and not result.failed
+
+
+def test_other_padding_and_counts_and_labels_from_one_are_named():
+    potentials, labels = walk(600, steps=12)
+    padded = np.where((np.arange(12) < 6 + np.arange(600)[:, None] % 6)[..., None], potentials, -1)
+    counts = np.random.default_rng(0).poisson(0.4 + 0.6 * np.eye(3)[labels][:, None], (600, 12, 3))
+    for given, truth, message in (
+        (padded, labels, "valid_steps"),
+        (counts, labels, "Save them as spikes"),
+        (potentials[labels < 2], labels[labels < 2] + 1, "count from 1"),
+        (potentials, labels + 1, "subtract 1|labels - 1"),
+    ):
+        with pytest.raises(lr.InputError, match=message):
+            lr.ProbeLog.from_arrays(given, truth)
