@@ -5,7 +5,8 @@ from pathlib import Path
 
 from lava_reject.arguments import defaults
 from lava_reject.backends.jobs import NetworkLike, for_loihi
-from lava_reject.backends.network_job import NetworkJob
+from lava_reject.backends.network_job import NetworkJob, settled
+from lava_reject.backends.targets import check_integers
 from lava_reject.data import Data
 from lava_reject.data.classes import ClassNames
 from lava_reject.data.setup import Sensor, Setup
@@ -13,7 +14,6 @@ from lava_reject.errors import InputError
 from lava_reject.evaluation.fit_check import Check, can_run, check_fit
 from lava_reject.evaluation.self_test import noise, run_self_test
 from lava_reject.hardware.target import Target, load_target
-from lava_reject.importers.sources import open_network
 from lava_reject.policy import Policy
 from lava_reject.policy.chain import Chain, first_of, load_policy
 from lava_reject.storage.files import PathLike
@@ -40,6 +40,11 @@ def check(
     swap_xy: bool | None = None,
     background: str | None = None,
     pixel_max: float | None = None,
+    framework: str | None = None,
+    reset: str | None = None,
+    spikes: str | None = None,
+    neuron_dt: float | str | None = None,
+    classes: int | None = None,
     class_names: ClassNames | None = None,
     download: bool = False,
 ) -> Check:
@@ -53,7 +58,7 @@ def check(
         netx: Self-test lava-dl's own loading of a `.net` file instead.
         deadline: The self-test raises `RunError` after so many seconds.
         encoder, steps, dt, readout, seed, sensor, time_unit, swap_xy, background, pixel_max,
-            class_names, download: As for `record`.
+            framework, reset, spikes, neuron_dt, classes, class_names, download: As for `record`.
 
     Returns:
         Whether it `fits`, its cores, each layer's ranges and headroom, and any findings.
@@ -65,15 +70,17 @@ def check(
     setup = Setup.of(
         encoder, steps, dt, readout, seed, sensor=sensor, time_unit=time_unit,
         swap_xy=swap_xy, background=background, pixel_max=pixel_max,
+        framework=framework, reset=reset, spikes=spikes, neuron_dt=neuron_dt, classes=classes,
     )  # fmt: skip
     policy = None if policy is None else first_of(load_policy(policy))
     like = policy.spec if policy else None
+    check_integers(target, like.setup if like else None)
     if netx and not (self_test and isinstance(network, str | Path) and Path(network).is_file()):
         raise InputError("netx is an option of the self-test, for a .net file.")
     if netx and readout == "integrator":
         raise InputError("NetX runs a file's own readout, so leave out the integrator.")
     if data is None:
-        opened = open_network(network, setup.over(like.setup if like else None)).network
+        opened = settled(network, setup, like).network
         job = NetworkJob.of(opened, noise(opened, samples, seed or 0), None, False, Setup())
     else:
         job = NetworkJob.of(network, data, rows, download, setup, like, class_names)

@@ -1,14 +1,19 @@
 """`record` and `open_backend`: run a network, and keep what the probe sees."""
 
+from dataclasses import replace
 from typing import Any
 
 from lava_reject.arguments.arrays import check_integer
 from lava_reject.arguments.defaults import TIMEOUT
 from lava_reject.backends.base import Backend
-from lava_reject.backends.jobs import NetworkLike, backend_for, open_job
+from lava_reject.backends.jobs import NetworkLike, backend_for, for_loihi, open_job
+from lava_reject.backends.network_job import network_backend
+from lava_reject.backends.pytorch.model import is_torch
+from lava_reject.backends.targets import Opener
 from lava_reject.data import Data
 from lava_reject.data.classes import ClassNames
 from lava_reject.data.setup import Sensor, Setup
+from lava_reject.evaluation.quantisation import quantisation
 from lava_reject.evaluation.recording import RecordedLog, record_job
 from lava_reject.hardware.target import Target, load_target
 from lava_reject.policy import Policy
@@ -35,8 +40,14 @@ def record(
     swap_xy: bool | None = None,
     background: str | None = None,
     pixel_max: float | None = None,
+    framework: str | None = None,
+    reset: str | None = None,
+    spikes: str | None = None,
+    neuron_dt: float | str | None = None,
+    classes: int | None = None,
     class_names: ClassNames | None = None,
     float_rows: int | None = None,
+    accept_loss: bool = False,
     scheduler: Any = None,
     download: bool = False,
     timeout: float = TIMEOUT,
@@ -53,7 +64,8 @@ def record(
             spikes shaped (samples, steps, ...). A PyTorch model also takes torch's `Dataset` or
             `DataLoader`.
         output: The log to write.
-        target: `fast`, `lava-cpu`, `loihi2-sim`, a board, or a TOML file. All give equal integers.
+        target: `fast`, `lava-cpu`, `loihi2-sim`, a board, or a TOML file, which all give equal
+            integers. `float` runs a NIR graph unquantised.
         rows: Only these rows: `"A:B"` or a slice.
         encoder: For images: `rate`, `latency`, `direct` or `direct-signed`.
         steps: For each sample, in place of the network's own.
@@ -66,9 +78,17 @@ def record(
         swap_xy: Whether to transpose the events.
         background: For images: the colour behind transparent pixels, `black` or `white`.
         pixel_max: The value of a white pixel, where that is not 255 or 1.
+        framework: Who wrote a NIR graph: `nir`, `snntorch`, `norse`, `sinabs`, `rockpool`,
+            `spikingjelly` or `spyx`. It is needed where the plausible readings disagree.
+        reset: Its neurons' reset, `zero` or `subtract`. By default, the framework's.
+        spikes: Whether they give `one` spike a step or `several`. By default, as in the framework.
+        neuron_dt: Their step, where it is neither the framework's nor, for `nir`, `dt`.
+        classes: Group the outputs, in order, into so many classes.
         class_names: The names of the network's outputs, in order.
         float_rows: For a NIR graph: how many samples to run unquantised too. By default, as many as
             take about a second.
+        accept_loss: Go on even if the integers cost over 2 points of accuracy, or without labels a
+            tenth of the answers.
         scheduler: A Dask cluster's address or `Client`.
         download: Whether to fetch a named data set that does not ship.
         timeout: The seconds without progress after which Lava counts as stuck.
@@ -85,11 +105,13 @@ def record(
     setup = Setup.of(
         encoder, steps, dt, readout, seed, shift, sensor=sensor, time_unit=time_unit,
         swap_xy=swap_xy, background=background, pixel_max=pixel_max,
+        framework=framework, reset=reset, spikes=spikes, neuron_dt=neuron_dt, classes=classes,
     )  # fmt: skip
     target = load_target(target)
     job = open_job(network, data, rows, download, setup, None, class_names, target, timeout)
+    cost = quantisation(job, None, float_rows, accept_loss)
     with cluster(scheduler) as mapper:
-        return record_job(job, output, mapper, float_rows)
+        return replace(record_job(job, output, mapper, 0), quantisation=cost)
 
 
 def open_backend(
@@ -114,4 +136,6 @@ def open_backend(
             (decision,) = backend.decide(image[None], decider)
     """
     spec = None if policy is None else Policy.load(policy).spec
-    return backend_for(network, spec, load_target(target), timeout)
+    if is_torch(network):
+        return backend_for(network, spec, load_target(target), timeout)
+    return network_backend(for_loihi(network), spec, Opener(load_target(target), timeout))

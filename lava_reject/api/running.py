@@ -5,6 +5,7 @@ from contextlib import closing
 
 from lava_reject.arguments.defaults import TIMEOUT
 from lava_reject.backends.jobs import NetworkLike
+from lava_reject.backends.targets import usual_target
 from lava_reject.data import Data
 from lava_reject.data.classes import ClassNames
 from lava_reject.data.setup import Sensor, Setup
@@ -27,7 +28,7 @@ def run(
     policy: Policy | Chain | PathLike,
     *,
     fallback: NetworkLike | Classifier | None = None,
-    target: Target | PathLike = "lava-cpu",
+    target: Target | PathLike | None = None,
     rows: slice | str | None = None,
     decisions: PathLike | None = None,
     on_decisions: Callable[[Decisions], None] | None = None,
@@ -43,6 +44,11 @@ def run(
     swap_xy: bool | None = None,
     background: str | None = None,
     pixel_max: float | None = None,
+    framework: str | None = None,
+    reset: str | None = None,
+    spikes: str | None = None,
+    neuron_dt: float | str | None = None,
+    classes: int | None = None,
     class_names: ClassNames | None = None,
     download: bool = False,
     timeout: float = TIMEOUT,
@@ -53,15 +59,17 @@ def run(
     The network is set up, and the data is read, as they were for the policy's log.
 
     Args:
-        network, data, target, rows, download, timeout: As for `record`.
+        network, data, rows, download, timeout: As for `record`.
+        target: As for `record`. By default `lava-cpu`, or `float` for a policy that was made there.
         policy: What `calibrate` or `chain` made, or its file.
         fallback: For a chain: the second network, which runs on `fast`, or its function.
         decisions, names, reject_after_alarm, overwrite: As for `evaluate`.
         on_decisions: Gets the decisions in order, in small batches, while the run goes on.
         on_drift: Gets the drift watch's alarm, as soon as it is raised.
         watch: Whether to run the drift watch.
-        encoder, dt, seed, sensor, time_unit, swap_xy, background, pixel_max, class_names: As for
-            `record`, in place of the policy's. One from another simulator's log has none.
+        encoder, dt, seed, sensor, time_unit, swap_xy, background, pixel_max, framework, reset,
+            spikes, neuron_dt, classes, class_names: As for `record`, in place of the policy's. One
+            from another simulator's log has none.
 
     Returns:
         The decisions, their coverage and risk, and the certificate's status.
@@ -72,11 +80,13 @@ def run(
     check_outputs(
         {"decisions file": decisions}, (network, data, policy, fallback, target), overwrite
     )
-    policy, target = load_policy(policy), load_target(target)
+    policy = load_policy(policy)
+    target = load_target(target or usual_target(first_of(policy).spec))
     check_fallback(policy, fallback, "the second network")
     setup = Setup.of(
         encoder, dt=dt, seed=seed, sensor=sensor, time_unit=time_unit, swap_xy=swap_xy,
         background=background, pixel_max=pixel_max,
+        framework=framework, reset=reset, spikes=spikes, neuron_dt=neuron_dt, classes=classes,
     )  # fmt: skip
     given = network, data, rows, download, setup, class_names
     job = job_for(first_of(policy), *given, target, timeout)

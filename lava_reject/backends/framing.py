@@ -2,8 +2,8 @@
 
 import statistics
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from lava_reject.data import Dataset, Events, Recordings, row_ids
 from lava_reject.data.recordings import UNIT_HINT, Check
 from lava_reject.data.setup import Setup
 from lava_reject.errors import InputError
-from lava_reject.importers.sources import open_network
 from lava_reject.network import Network
 
 _LONGER, _SHORTER = 1.75, 8  # By these factors, recordings may differ from all those in training.
@@ -21,23 +20,20 @@ _INSIST = "To set the length yourself, give both --steps and --dt."
 
 
 def framed(
-    network: Network, source: Any, recordings: Recordings, asked: Setup | None = None
+    network: Network, as_stored: Callable[[], Network], recordings: Recordings, asked: Setup
 ) -> tuple[Network, Dataset]:
     """The frames, and the network, able to recognise its training set in them.
 
     A recording of the wrong length is refused, unless the user `asked` for both steps and dt.
+    `as_stored` gives the network with its file's own steps.
     """
-
-    def as_stored() -> Network:
-        return open_network(source, Setup(), recordings.sensor).network
-
     if network.steps == 1 and (network.encoder or as_stored().steps > 1):
         raise InputError(
             "One step leaves the events no time, and this network needs several. Take more --steps."
         )
     if network.dt:
         recordings.check_pace(network.dt)
-    check = None if asked and asked.steps and asked.dt else _length_check(network, recordings)
+    check = None if asked.steps and asked.dt else _length_check(network, recordings)
     data = recordings.framed(network.input_shape, network.steps, network.dt, check)
     if network.dt and (late := recordings.overrun(network.steps * network.dt)) > 0.05:
         warnings.warn(

@@ -22,6 +22,11 @@ def record(
     dt: o.Dt = None,
     readout: o.Readout = None,
     seed: o.EncoderSeed = None,
+    framework: o.Framework = None,
+    reset: o.Reset = None,
+    spikes: o.Spikes = None,
+    neuron_dt: o.NeuronDt = None,
+    classes: o.Classes = None,
     shift: Annotated[
         int, Option(help="Also run four copies, moved by so many pixels, for self-consistency.")
     ] = 0,
@@ -29,6 +34,9 @@ def record(
         int | None,
         Option(help="For a .nir: samples to run unquantised too. By default, a second's worth."),
     ] = None,
+    accept_loss: Annotated[
+        bool, Option("--accept-loss", help="For a .nir: go on whatever the integers cost.")
+    ] = False,
     scheduler: o.Scheduler = None,
     sensor: o.Sensor = None,
     time_unit: o.TimeUnit = None,
@@ -45,10 +53,11 @@ def record(
     perform(
         "record", as_json, network_text.recording, network, data, output,
         target=target, rows=rows, encoder=encoder, steps=steps, dt=dt, readout=readout, seed=seed,
-        shift=shift, float_rows=float_rows, scheduler=scheduler,
+        shift=shift, float_rows=float_rows, accept_loss=accept_loss, scheduler=scheduler,
         download=download, timeout=timeout,
         sensor=sensor, time_unit=time_unit, swap_xy=swap_xy, background=background,
         pixel_max=pixel_max, class_names=class_names,
+        framework=framework, reset=reset, spikes=spikes, neuron_dt=neuron_dt, classes=classes,
         overwrite=overwrite,
     )  # fmt: skip
 
@@ -76,6 +85,11 @@ def check(
     dt: o.Dt = None,
     readout: o.Readout = None,
     seed: o.EncoderSeed = None,
+    framework: o.Framework = None,
+    reset: o.Reset = None,
+    spikes: o.Spikes = None,
+    neuron_dt: o.NeuronDt = None,
+    classes: o.Classes = None,
     sensor: o.Sensor = None,
     time_unit: o.TimeUnit = None,
     swap_xy: o.SwapXy = None,
@@ -92,6 +106,7 @@ def check(
         steps=steps, dt=dt, readout=readout, seed=seed, download=download,
         sensor=sensor, time_unit=time_unit, swap_xy=swap_xy, background=background,
         pixel_max=pixel_max, class_names=class_names,
+        framework=framework, reset=reset, spikes=spikes, neuron_dt=neuron_dt, classes=classes,
     )  # fmt: skip
     if not result.fits or (result.self_test and not result.self_test.passed):
         raise Exit(1)

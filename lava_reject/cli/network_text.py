@@ -27,6 +27,9 @@ def recording(result: RecordedLog) -> None:
         coding = f", {setup.encoder} coding" if setup.encoder else ""
         label = "most output spikes" if setup.readout == "spikes" else "the last potentials"
         print(f"It ran {setup.steps} steps{length}{coding}, and took labels from {label}.")
+    if setup.framework:
+        read = setup.only("framework", "reset", "spikes", "neuron_dt").options()
+        print(f"The file was read with {read}. Compare the accuracy with your framework's own.")
     if result.quantisation:
         _quantisation(result.quantisation)
     for remark in result.remarks:
@@ -41,10 +44,13 @@ def _quantisation(cost: Quantisation) -> None:
     )
     print_table(("Node", "1 became", "Weights", "Decays", "Bias, of threshold"), rows)
     if cost.agreement is not None:
-        print(f"The float network agrees on {cost.agreement:.2%} of {cost.rows:,} samples.")
+        print(
+            f"Unquantised, the same reading of the file gives the same label to "
+            f"{cost.agreement:.2%} of {cost.rows:,} samples."
+        )
     if cost.float_accuracy is not None:
         whole = share(cost.integer_accuracy)
-        print(f"Of those it gets {cost.float_accuracy:.2%} right, and the integer one {whole}.")
+        print(f"Of those it gets {cost.float_accuracy:.2%} right, and the integer network {whole}.")
 
 
 def check(result: Check) -> None:

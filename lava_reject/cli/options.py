@@ -29,8 +29,13 @@ PolicyFile = Annotated[Path, Option("--policy", help="A file that calibrate or c
 Target = Annotated[
     str,
     Option(
-        help="fast, lava-cpu, loihi2-sim, oheo-gulch, kapoho-point, or a .toml file of your own."
+        help="fast, lava-cpu, loihi2-sim, oheo-gulch, kapoho-point, a .toml file of your own, or "
+        "float to run a .nir file unquantised."
     ),
+]
+LiveTarget = Annotated[
+    str | None,
+    Option(help="As for record. By default lava-cpu, or float for a policy that was made there."),
 ]
 Rows = Annotated[str | None, Option(metavar="A:B", help="Only the rows from A up to, but not, B.")]
 Download = Annotated[bool, Option("--download", help="Fetch a named data set that does not ship.")]
@@ -50,7 +55,27 @@ Steps = Annotated[
 ]
 Dt = Annotated[
     str | None,
-    Option(metavar="TIME", help="A step's length, as in 1ms: for event frames, and NIR's decays."),
+    Option(
+        metavar="TIME", help="A step's length, as in 1ms: for event frames, and --framework nir."
+    ),
+]
+Framework = Annotated[
+    str | None,
+    Option(help="Who wrote a .nir: nir, snntorch, norse, sinabs, rockpool, spikingjelly or spyx."),
+]
+Reset = Annotated[
+    str | None, Option(help="For a .nir: zero or subtract. By default, the framework's.")
+]
+Spikes = Annotated[
+    str | None,
+    Option(help="For a .nir: one or several in a neuron's step. By default, the framework's."),
+]
+NeuronDt = Annotated[
+    str | None,
+    Option(metavar="TIME", help="For a .nir: the neurons' step, apart from a frame's length."),
+]
+Classes = Annotated[
+    int | None, Option(metavar="N", help="Group the outputs, in order, into N classes.")
 ]
 Readout = Annotated[
     str | None,

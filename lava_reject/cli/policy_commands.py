@@ -211,7 +211,7 @@ def run(
     network: o.NetworkName,
     data: o.Data,
     policy: o.PolicyFile,
-    target: o.Target = "lava-cpu",
+    target: o.LiveTarget = None,
     rows: o.Rows = None,
     fallback: Annotated[
         str | None, Option(metavar="NETWORK", help="For a chain: the second network.")
@@ -222,6 +222,11 @@ def run(
     encoder: o.Encoder = None,
     dt: o.Dt = None,
     seed: o.EncoderSeed = None,
+    framework: o.Framework = None,
+    reset: o.Reset = None,
+    spikes: o.Spikes = None,
+    neuron_dt: o.NeuronDt = None,
+    classes: o.Classes = None,
     download: o.Download = False,
     timeout: o.Timeout = defaults.TIMEOUT,
     reject_after_alarm: o.RejectAfterAlarm = False,
@@ -243,6 +248,7 @@ def run(
         reject_after_alarm=reject_after_alarm, overwrite=overwrite,
         sensor=sensor, time_unit=time_unit, swap_xy=swap_xy, background=background,
         pixel_max=pixel_max, class_names=class_names,
+        framework=framework, reset=reset, spikes=spikes, neuron_dt=neuron_dt, classes=classes,
     )  # fmt: skip
     if result.certificate_status == "refuted":
         raise Exit(1)

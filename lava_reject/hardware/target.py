@@ -68,12 +68,12 @@ class Host(Section):
 
 
 class Target(Section):
-    """`runs` is the engine alone, the engine in Lava, Lava's stock models, or the chip."""
+    """`runs` is floats, the engine alone, the engine in Lava, Lava's stock models, or the chip."""
 
     name: str
     format_version: int = VERSIONS["target"]
     extends: str | None = None
-    runs: Literal["engine", "lava", "stock", "chip"]
+    runs: Literal["float", "engine", "lava", "stock", "chip"]
     limits: Limits | None = None
     host: Host = Host()
 

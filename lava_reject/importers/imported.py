@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from lava_reject.data.setup import Setup
 from lava_reject.errors import InputError
-from lava_reject.importers.quantise import Rounding
-from lava_reject.importers.real import RealNetwork
+from lava_reject.importers.quantise import Quantised
+from lava_reject.importers.real import RealLayer
 from lava_reject.network.encoders import DirectEncoder, LatencyEncoder, RateEncoder
 from lava_reject.network.network import Encoder, Network
 
@@ -18,15 +18,16 @@ MOST_BYTES = 2**32
 
 @dataclass(frozen=True, eq=False)
 class Imported:
-    """`original` is the float network that was quantised, if there was one.
+    """`original` holds the float layers, if there were any, and `quantised` what became of them.
 
-    `timeless` says that the file leaves the number of steps to the data.
+    `timeless` says that the file leaves the number of steps to the data. `setup` gave all this.
     """
 
     network: Network
-    original: RealNetwork | None = None
-    roundings: tuple[Rounding, ...] = ()
+    original: tuple[RealLayer, ...] = ()
+    quantised: tuple[Quantised, ...] = ()
     timeless: bool = False
+    setup: Setup = Setup()  # noqa: RUF009 (it is frozen)
 
 
 def named_encoder(setup: Setup, gain: int = 255) -> Encoder:
@@ -43,7 +44,3 @@ def naming(part: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{part}: {error}") from None
-    except KeyError as error:
-        raise InputError(f"{part} lacks an entry: {error.args[0]}") from None
-    except (ValueError, TypeError, IndexError, AttributeError, ArithmeticError) as error:
-        raise InputError(f"{part} has an entry of the wrong type or shape: {error}.") from None

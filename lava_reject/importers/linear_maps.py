@@ -36,10 +36,16 @@ class LinearMap:
         )
 
     @classmethod
+    def to_channels_last(cls, shape: Shape) -> "LinearMap":
+        """Flattens an image in the order of rows, columns and channels."""
+        order = np.moveaxis(np.arange(math.prod(shape)).reshape(shape), 0, -1).ravel()
+        return cls(shape, order.shape, cls.scaling(shape).weights[order], np.zeros(1))
+
+    @classmethod
     def dense(cls, before: Shape, weights: Array, bias: Array) -> "LinearMap":
         if weights.ndim != 2 or weights.shape[1] != math.prod(before):
             raise InputError(f"its weights of {weights.shape} do not fit its input of {before}.")
-        return cls(before, weights.shape[:1], weights, np.broadcast_to(bias.ravel(), len(weights)))
+        return cls(before, weights.shape[:1], weights, _biases(bias, len(weights)))
 
     @classmethod
     def conv(
@@ -57,11 +63,13 @@ class LinearMap:
             or max(*stride, *padding, *dilation) > 127
         ):
             raise InputError("its stride, padding and dilation must be from 1 (or 0) to 127.")
+        if not kernel.size:
+            raise InputError("its kernel is empty.")
         span = tuple(((np.array(kernel.shape[2:]) - 1) * dilation + 1).tolist())
         shape = (len(kernel), *windows("It", before, span, stride, padding))
         if before[0] % kernel.shape[1] or len(kernel) % (before[0] // kernel.shape[1]):
             raise InputError(f"its weights of {kernel.shape} do not fit its input of {before}.")
-        bias = np.broadcast_to(bias.ravel(), len(kernel))[:, None, None]
+        bias = _biases(bias, len(kernel))[:, None, None]
         return cls(before, shape, kernel, bias, stride, padding, dilation)
 
     @property
@@ -139,3 +147,9 @@ class LinearMap:
             return replace(self, weights=self.weights * rows[:, :1, None, None], bias=bias)
         scaled = LinearMap.scaling(self.shape, gains).weights @ self.matrix
         return LinearMap(self.before, self.shape, scaled, bias)
+
+
+def _biases(bias: Array, outputs: int) -> Array:
+    if bias.size not in (1, outputs):
+        raise InputError(f"its bias of {bias.shape} does not fit its {outputs} outputs.")
+    return np.broadcast_to(bias.ravel(), outputs)

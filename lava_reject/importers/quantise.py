@@ -1,13 +1,14 @@
 """From real-valued layers to Loihi's integers, and what the rounding costs."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lava_reject.arguments.arrays import Array
 from lava_reject.importers.linear_maps import LinearMap
+from lava_reject.importers.loihi_form import loihi_form
 from lava_reject.importers.real import RealLayer
 from lava_reject.network.network import Layer
 from lava_reject.network.neuron import MAX_THRESHOLD, NEVER, Neuron
@@ -35,9 +36,25 @@ class Rounding:
     bias_error: float
 
 
-def quantise(real: RealLayer, steps: int, input_unit: int = 1) -> tuple[Layer, Rounding]:
+class Quantised(NamedTuple):
+    """An integer `layer`. In real numbers it is `form` before the rounding, and `rounded` after.
+
+    `lacks` names what the original's neurons do and Loihi's cannot, if anything.
+    """
+
+    layer: Layer
+    rounding: Rounding
+    form: RealLayer
+    lacks: str
+    rounded: RealLayer
+
+
+def quantise(original: RealLayer, steps: int, input_unit: int = 1) -> Quantised:
     """`input_unit` is the integer input that stands for 1."""
+    real, lacks = loihi_form(original)
     matrix = real.synapse.weights
+    if not isinstance(matrix, np.ndarray):
+        matrix.sum_duplicates()  # SciPy would otherwise sort `data` later, in place.
     weights = (matrix if isinstance(matrix, np.ndarray) else matrix.data) / input_unit
     loop = np.zeros(0) if real.recurrent is None else real.recurrent
     bias, wander = _constant_bias(real, steps)
@@ -55,7 +72,10 @@ def quantise(real: RealLayer, steps: int, input_unit: int = 1) -> tuple[Layer, R
     exponent = min(max(math.ceil(math.log2(max(64 * unit * np.abs(bias).max(), 1) / 4095)), 0), 7)
     mantissa = np.rint(64 * unit * bias / 2**exponent).clip(-4096, 4095)
     vth = unit if real.spiking else NEVER
-    neuron = Neuron(vth, _brief(du) - 1, _brief(dv), _brief(mantissa), exponent)
+    subtracts = real.firing is not None and real.firing.subtracts
+    neuron = Neuron(
+        vth, _brief(du) - 1, _brief(dv), _brief(mantissa), exponent, subtracts=subtracts
+    )
     recurrent = None if real.recurrent is None else Dense(whole_loop)
     decays = 1 - np.r_[real.keep_u.ravel(), real.keep_v.ravel()]
     rounding = Rounding(
@@ -68,7 +88,18 @@ def quantise(real: RealLayer, steps: int, input_unit: int = 1) -> tuple[Layer, R
         decay_error=_relative(np.r_[du.ravel(), dv.ravel()][decays < 1] / 4096, decays[decays < 1]),
         bias_error=float(np.abs(mantissa * 2**exponent / (64 * unit) - bias).max() + wander),
     )
-    return Layer(_synapse(real.synapse, whole, -shift), neuron, recurrent), rounding
+    delays = _brief(np.broadcast_to(real.delays, real.synapse.shape))
+    layer = Layer(_synapse(real.synapse, whole, -shift), neuron, recurrent, delays)
+    back = _with_values(matrix, whole * input_unit / (unit << shift))
+    rounded = replace(
+        real,
+        synapse=replace(real.synapse, weights=back, bias=np.zeros(1)),
+        keep_u=1 - du / 4096,
+        keep_v=1 - dv / 4096,
+        drift=mantissa * 2**exponent / (64 * unit),
+        recurrent=None if recurrent is None else whole_loop / unit,
+    )
+    return Quantised(layer, rounding, real, lacks, rounded)
 
 
 def _constant_bias(real: RealLayer, steps: int) -> tuple[Array, float]:
@@ -115,6 +146,12 @@ def _synapse(real: LinearMap, weights: Array, exponent: int) -> Synapse:
         return Conv(weights, real.stride, real.padding, real.dilation, real.groups)
     if isinstance(real.weights, np.ndarray):
         return Dense(weights, exponent)
-    matrix = real.weights.copy()
-    matrix.data = weights
-    return Sparse.from_matrix(matrix, exponent, real.shape)
+    return Sparse.from_matrix(_with_values(real.weights, weights), exponent, real.shape)
+
+
+def _with_values(matrix: Any, values: Array) -> Any:
+    if isinstance(matrix, np.ndarray):
+        return values
+    matrix = matrix.copy()
+    matrix.data = values
+    return matrix

@@ -1,22 +1,34 @@
-"""A network in real numbers, as another framework trained it, and its simulation."""
+"""A network in real numbers, as another framework trained it."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import astuple, dataclass, field
 
 import numpy as np
 
 from lava_reject.arguments.arrays import Array
 from lava_reject.importers.linear_maps import LinearMap
-from lava_reject.runtime.jit import kernel
+
+
+@dataclass(frozen=True)
+class Firing:
+    """When a neuron spikes, and what that does to it. By default it is Loihi's rule."""
+
+    resets: bool = True  # A spike sets v to the layer's `v_reset`.
+    subtracts: bool = False  # Each spike takes 1 from v.
+    subtracts_late: bool = False  # Each spike takes 1 from v in the next step, after the leak.
+    refractory: bool = False  # v stays at 0 for the step after a spike.
+    several: bool = False  # It spikes floor(v) times in a step.
+    at_threshold: bool = False  # v = 1 is enough for a spike.
 
 
 @dataclass(frozen=True, eq=False)
 class RealLayer:
-    """Each step, with parameters shaped as the layer::
+    """Neurons whose potential starts at 0, and whose threshold is 1. Each step is::
 
-    u = keep_u u + synapse(input) + recurrent (its own last spikes)
-    v = keep_v v + u + drift
-    if it is spiking: spike if v > 1, and then v = 0
+        u = keep_u u + weights (input) + bias + recurrent (its own last spikes)
+        v = keep_v v + u + drift
+
+    and then the `firing`, if it has one. The weighted input comes `delays` steps late, and the
+    bias starts after `bias_delays` steps. The arrays broadcast to the layer's shape.
     """
 
     name: str
@@ -24,58 +36,25 @@ class RealLayer:
     keep_u: Array
     keep_v: Array
     drift: Array
-    spiking: bool
+    firing: Firing | None
+    v_reset: Array
     recurrent: Array | None = None
+    delays: Array = field(default_factory=lambda: np.zeros(1, np.int64))
+    bias_delays: Array = field(default_factory=lambda: np.zeros(1, np.int64))
 
-    @cached_property
-    def tables(self) -> tuple[Array, Array, Array, Array]:
-        """What `_step_through` reads. A row of the matrix is an input, or one of its own spikes."""
-        from scipy.sparse import csr_matrix, vstack
+    @property
+    def spiking(self) -> bool:
+        return self.firing is not None
 
-        loop = [] if self.recurrent is None else [csr_matrix(self.recurrent.T)]
-        matrix = vstack([csr_matrix(self.synapse.matrix.T), *loop]).tocsr()
-        each = (self.keep_u, self.keep_v, self.synapse.bias, self.drift)
-        flat = np.array([np.broadcast_to(part, self.synapse.shape).ravel() for part in each])
-        starts, targets = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32)
-        return starts, targets, matrix.data.astype(np.float32), flat.astype(np.float32)
-
-
-@dataclass(frozen=True, eq=False)
-class RealNetwork:
-    """`input_unit` is the integer network's input for a real input of 1."""
-
-    layers: tuple[RealLayer, ...]
-    input_unit: int = 1
-
-    def label(self, frames: Array, integrator: bool) -> int:
-        """The label of one sample's integer frames: its own, or that of a silent integrator."""
-        signal = frames.reshape(len(frames), -1).astype(np.float32) / np.float32(self.input_unit)
-        for layer in self.layers:
-            before = signal
-            signal, v = _step_through(signal, *layer.tables, layer.spiking)
-        if integrator:
-            return int(np.argmax(layer.synapse.matrix @ before.sum(axis=0)))
-        return int(np.argmax(signal.sum(axis=0) if layer.spiking else v))
-
-
-@kernel
-def _step_through(
-    inputs: Array, starts: Array, targets: Array, weights: Array, parameters: Array, spiking: bool
-) -> tuple[Array, Array]:
-    keep_u, keep_v, bias, drift = parameters[0], parameters[1], parameters[2], parameters[3]
-    steps, lines = inputs.shape
-    spikes = np.zeros((steps, len(bias)), np.float32)
-    u, v = np.zeros(len(bias), np.float32), np.zeros(len(bias), np.float32)
-    for step in range(steps):
-        for neuron in range(len(u)):
-            u[neuron] = keep_u[neuron] * u[neuron] + bias[neuron]
-        for line in range(len(starts) - 1 if step else lines):
-            value = inputs[step, line] if line < lines else spikes[step - 1, line - lines]
-            if value:
-                for synapse in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
-                    u[targets[synapse]] += value * weights[synapse]
-        for neuron in range(len(u)):
-            level = keep_v[neuron] * v[neuron] + u[neuron] + drift[neuron]
-            fires = spiking and level > 1
-            spikes[step, neuron], v[neuron] = fires, 0 if fires else level
-    return spikes, v
+    @property
+    def contents(self) -> tuple[object, ...]:
+        """All that decides what it does, for a fingerprint."""
+        synapse, weights = self.synapse, self.synapse.weights
+        if not isinstance(weights, np.ndarray):
+            weights = weights.sorted_indices()
+        listed = [weights] if isinstance(weights, np.ndarray) else [weights.data, weights.indices]
+        each = synapse.bias, self.keep_u, self.keep_v, self.drift, self.v_reset
+        arrays = *listed, *each, self.delays, self.bias_delays, self.recurrent
+        geometry = synapse.stride, synapse.padding, synapse.dilation
+        rounded = (None if part is None else np.asarray(part, np.float32) for part in arrays)
+        return *rounded, geometry, self.firing and astuple(self.firing)

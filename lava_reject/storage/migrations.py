@@ -35,9 +35,9 @@ ADDED: dict[int, dict[str, Node]] = {
         "Reference": {"ids": None, "rows": None},
     },
     3: {
-        "Setup": dict.fromkeys(
-            ("sensor", "time_unit", "swap_xy", "background", "pixel_max", "coarse_input")
-        ),
+        "Setup": dict.fromkeys(("sensor", "time_unit", "swap_xy", "background", "pixel_max"))
+        | dict.fromkeys(("reset", "spikes", "neuron_dt", "classes", "floating", "coarse_input"))
+        | {"framework": "plain"},  # The only reading of NIR then. Other networks ignore it.
         "Neuron": {"subtracts": False},
         "Network": {"class_names": None, "durations": None},
         "TraceSpec": {"class_names": None, "counted": False},

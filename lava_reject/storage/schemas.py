@@ -37,7 +37,7 @@ _KEYS = {
     "LatencyEncoder": "",
     "DirectEncoder": "gain signed",
     "Setup": "encoder steps dt readout seed shift sensor time_unit swap_xy background pixel_max "
-    "coarse_input",
+    "framework reset spikes neuron_dt classes floating coarse_input",
     "TraceSpec": "steps classes features neuron_classes ranks resting fingerprint spiking setup "
     "copies class_names counted",
     "Identity": "inputs contents potentials groups recurring",

@@ -1,0 +1,52 @@
+"""The targets `float` and `fast` against each framework's own batched run on the CPU.
+
+Each runs its tutorial's small network on the same spikes, with all cores. Prints Markdown rows.
+"""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import torch
+from timing import best, heading, seconds, show_rates
+
+import lava_reject as lr
+from lava_reject.backends.misreading import predict
+from lava_reject.backends.targets import local_backend
+from lava_reject.data.setup import Setup
+from lava_reject.importers.sources import open_network
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
+from framework_models import FRAMEWORKS, STEPS, own_outputs, rate_coded, trained
+from nir_exports import exported
+
+BATCHES = (128, 512, 2048)  # The framework gets the best of these.
+
+
+def own_run(framework, model, spikes, size):
+    with torch.no_grad():
+        for batch in spikes.split(size):
+            own_outputs(framework, model, batch)
+
+
+def main():
+    inputs = rate_coded(4000, 8096).inputs
+    spikes = torch.tensor(inputs).float()
+    heading()
+    for framework in sys.argv[1:] or FRAMEWORKS:
+        model = trained(framework)
+        graph = exported(framework, model)
+        network = lr.load_network(graph, framework=framework, steps=STEPS)
+        floats = open_network(graph, Setup(steps=STEPS, framework=framework, floating=True))
+        runs = [
+            partial(predict, b, inputs) for b in (local_backend(floats), lr.open_backend(network))
+        ]
+        runs += [partial(own_run, framework, model, spikes, size) for size in BATCHES]
+        taken = best(*(partial(seconds, run) for run in runs), turns=4, pick=min)
+        floating, fast, *own = (len(inputs) / time for time in taken)
+        for target, rate, goal in (("float", floating, "2x"), ("fast", fast, "5x")):
+            show_rates(f"A 784-64-10 export on `{target}`", rate, max(own), framework, goal)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The target `float`: an imported network in floating point."""
