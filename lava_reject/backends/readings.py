@@ -34,7 +34,7 @@ def check_readings(
     Each runs in floats. A rival is ruled out if it gives one answer to everything, if it does far
     worse, or if it differs only where the first is right.
     """
-    backends = {}
+    backends: dict[str | None, tuple[Setup, FloatBackend]] = {}
     for opened in (first, *others) if others else ():
         backend = FloatBackend(opened.network, opened.original)
         backends.setdefault(backend.spec.fingerprint, (opened.setup, backend))

@@ -17,6 +17,7 @@ from lava_reject.importers.real import Firing
 
 _EXPORT_DT = 1e-4  # The step for which snnTorch and SpikingJelly write their time constants.
 _ONE, _ZERO = np.ones(1), np.zeros(1)
+_Choices = tuple[tuple[str, str], ...]  # Pairs of a reset and spikes.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,7 @@ class Nir:
     """NIR's equations, by Euler's method. The other frameworks override what they do otherwise."""
 
     reset, spikes = "zero", "one"  # Its defaults.
-    usual: tuple[tuple[str, str], ...] = (("zero", "one"),)  # What its users commonly choose.
+    usual: _Choices = (("zero", "one"),)  # What its users commonly choose.
     at_threshold = False
     lag = 0  # The steps from crossing the threshold to the spike.
     channels_last = False
@@ -99,7 +100,8 @@ class Plain(Nir):
 class SnnTorch(Nir):
     """It writes tau = dt / (1 - beta), and clamps beta only as it runs. It resets a step late."""
 
-    reset, usual = "subtract", (("zero", "one"), ("subtract", "one"))
+    reset = "subtract"
+    usual: _Choices = (("zero", "one"), ("subtract", "one"))
 
     def step(self, cells: Sequence[Cell], setup: Setup) -> float:
         return _EXPORT_DT
