@@ -22,7 +22,14 @@ def failures(result):
 
 
 def test_every_shipped_limit_has_a_source():
-    assert target_names() == ["fast", "kapoho-point", "lava-cpu", "loihi2-sim", "oheo-gulch"]
+    assert target_names() == [
+        "fast",
+        "float",
+        "kapoho-point",
+        "lava-cpu",
+        "loihi2-sim",
+        "oheo-gulch",
+    ]
     for name, chips in (("oheo-gulch", 1), ("kapoho-point", 8)):
         limits = load_target(name).limits
         assert limits.chips.value == chips
