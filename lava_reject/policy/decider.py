@@ -24,6 +24,7 @@ from lava_reject.policy.rule import Rule
 
 REMEMBERED = 2**20  # `feedback` can reach so many samples back.
 _WAITING, _REJECTED, _LABELLED = 0, -1, -2  # In memory. An answer is its label plus 1.
+_NO_WATCH = Watch()
 _ONE_LANE = np.arange(1)
 
 
@@ -65,7 +66,7 @@ class Decider:
     ) -> None:
         """A `census` says which samples are evidence; by default, all are."""
         check_integer("lanes", lanes, 1)
-        self.rule = rule if watch else replace(rule, watch=Watch())
+        self.rule = rule if watch else replace(rule, watch=_NO_WATCH)
         self.samples = self.watched = 0
         self._monitor = Monitor(rule.watch) if watch else None
         self._audit = Audit(rule.certificate.risk) if rule.certificate else None

@@ -1,5 +1,7 @@
 """A backend that stays open, and is fed a sample at a time."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import psutil
 import pytest
@@ -51,3 +53,20 @@ def test_a_long_job_goes_in_parts_and_a_broken_one_starts_afresh(monkeypatch, ta
         next(batches)
         batches.close()
         assert np.array_equal(backend.run(data.inputs).potentials, expected)
+
+
+@needs_lava
+def test_threads_get_their_own_decisions_from_one_runtime(tmp_path):
+    network, data = toy_task(300)
+    policy = lr.calibrate(lr.record(network, data, tmp_path / "l.h5").log, coverage=0.7).policy
+
+    def decide(row):
+        return backend.decide(data.inputs[row : row + 1], policy.decider(watch=False))[0]
+
+    with lr.open_backend(network, "lava-cpu") as backend:
+        decide(0)
+        running = processes()
+        with ThreadPoolExecutor(3) as pool:
+            live = list(pool.map(decide, range(30)))
+        assert processes() == running
+    assert live == list(policy.decide(lr.Simulator(network).run(data.inputs[:30])))

@@ -80,14 +80,14 @@ def assert_same_log(path, other):
 def test_record_harms_nothing_and_resumes(given, tmp_path, fault):
     (tmp_path / "out.h5").write_text("older")
     place = "lava_reject.logs.writer:LogWriter._store"
-    strike(fault, place, 5, f"record {given} {given}/data.npz -o out.h5", tmp_path)
+    strike(fault, place, 5, f"record {given} {given}/data.npz -o out.h5 --overwrite", tmp_path)
     assert (tmp_path / "out.h5").read_text() == "older"
     assert (tmp_path / "out.partial.h5").exists() == (fault not in ("kill", "full"))
     for left in set(tmp_path.iterdir()) - {tmp_path / "out.h5"}:
         with warnings.catch_warnings(), pytest.raises((lr.InputError, UserWarning)):
             warnings.simplefilter("error")
             lr.ProbeLog.open(left)
-    result = lr.record(given, given / "data.npz", tmp_path / "out.h5")
+    result = lr.record(given, given / "data.npz", tmp_path / "out.h5", overwrite=True)
     assert result.resumed == 4 * 1024
     assert result.accuracy == lr.record(given, given / "data.npz", given / "again.h5").accuracy
     assert_same_log(result.log, given / "log.h5")
@@ -149,7 +149,7 @@ def test_a_policy_or_decisions_file_stays_as_it_was(given, tmp_path, fault, comm
             f"run {given} {given}/data.npz --policy {given}/policy --target fast --decisions out.x"
         )
         place = "lava_reject.monitoring.watch:Monitor.observe"
-    strike(fault, place, 1 if command == "calibrate" else 5, line, tmp_path)
+    strike(fault, place, 1 if command == "calibrate" else 5, f"{line} --overwrite", tmp_path)
     assert (tmp_path / "out.x").read_text() == "older"
     assert all("partial" in path.name for path in tmp_path.iterdir() if path.name != "out.x")
     lr.Policy.load(given / "policy").save(tmp_path / "out.x")
@@ -168,11 +168,11 @@ def test_train_harms_nothing_and_resumes(given, tmp_path, fault):
     (tmp_path / "r.toml").write_text(RECIPE)
     lr.save_network(older := lr.load_network(given), tmp_path / "out")
     place = "lava_reject.training.checkpoint:Checkpoints.keep"
-    strike(fault, place, 4, "train r.toml mnist:test --rows :300 -o out", tmp_path)
+    strike(fault, place, 4, "train r.toml mnist:test --rows :300 -o out --overwrite", tmp_path)
     assert lr.load_network(tmp_path / "out").fingerprint == older.fingerprint
     assert (tmp_path / "out/checkpoint.npz").exists()
     resumed, whole = (
-        lr.train(tmp_path / "r.toml", "mnist:test", tmp_path / name, rows=":300")
+        lr.train(tmp_path / "r.toml", "mnist:test", tmp_path / name, rows=":300", overwrite=True)
         for name in ("out", "whole")
     )
     assert resumed.network.fingerprint == whole.network.fingerprint

@@ -64,14 +64,14 @@ def test_early_exit_learns_from_the_reference_which_rivals_to_fear(tmp_path):
     traces = new.read()
     wrong = traces.leading(3) != new.labels
     taught, untaught = (
-        lr.RiskCoverage.of(one.early.outlook(traces, 3)[0], wrong).aurc for one in (policy, alone)
+        lr.RiskCoverage.of(one.early.log_odds(traces, 3)[0], wrong).aurc for one in (policy, alone)
     )
     assert taught < 0.8 * untaught
 
     later = traces.potentials.copy()
     later[:, 4:] = 0
     cut = replace(traces, potentials=later)
-    assert np.array_equal(policy.early.outlook(cut, 3), policy.early.outlook(traces, 3))
+    assert np.array_equal(policy.early.log_odds(cut, 3), policy.early.log_odds(traces, 3))
     step = policy.decide(traces).step
     lr.explain(new, policy, int(np.flatnonzero(step < 7)[0]), tmp_path / "why.png")
     assert (tmp_path / "why.png").read_bytes().startswith(b"\x89PNG")

@@ -60,6 +60,7 @@ class LavaBackend(Backend):
         super().__init__(target.name, simulator.spec, simulator.network.input_shape)
         self._simulator, self._target, self._limits = simulator, target, (timeout, end)
         self._running: _Running | None = None
+        self._turn = threading.Lock()  # Threads take turns.
 
     def prepare(self, inputs: Any) -> Array:
         return self._simulator.network.prepare(inputs)
@@ -99,20 +100,19 @@ class LavaBackend(Backend):
             return
         if self._target.stock:
             check_reset(self._simulator.network, prepared)
-        running, width = (
-            self._graph_for(presented(prepared, shift), rule),
-            1 + len(MOVES) * bool(shift),
-        )
+        width = 1 + len(MOVES) * bool(shift)
         size = max(1, _REQUEST_VALUES // (width * math.prod(prepared.shape[1:])))
         parts = (presented(prepared[rows], shift) for rows in spans(len(prepared), size))
-        try:
-            for rows in (in_threads if len(prepared) > size else map)(np.asarray, parts):
-                # The source may be stuck, and then only the wait for results has a timeout.
-                threading.Thread(target=_send, args=(running.samples, rows), daemon=True).start()
-                yield from running.graph.request(len(rows))
-        except BaseException:
-            self.close()
-            raise
+        with self._turn:
+            graph, samples, *_ = self._graph_for(presented(prepared, shift), rule)
+            try:
+                for rows in (in_threads if len(prepared) > size else map)(np.asarray, parts):
+                    # The source may be stuck, and then only the wait for results has a timeout.
+                    threading.Thread(target=_send, args=(samples, rows), daemon=True).start()
+                    yield from graph.request(len(rows))
+            except BaseException:
+                self.close()
+                raise
 
     def _graph_for(self, inputs: Array, rule: Rule | None) -> _Running:
         network, target, running = self._simulator.network, self._target, self._running
@@ -120,7 +120,7 @@ class LavaBackend(Backend):
             if finding.failure:
                 raise InputError(f"The network does not fit {target.name}. {finding.message}")
         needed = inhibitions(network, inputs) if target.stock else {}
-        if running is not None and running.rule is rule and running.inhibitions == needed:
+        if running is not None and _same(running.rule, rule) and running.inhibitions == needed:
             return running
         self.close()
         start = time.perf_counter()
@@ -151,6 +151,13 @@ class LavaBackend(Backend):
             sample = folded(sample, copies) if copies else sample
             for step in range(spec.steps)[-2:]:
                 rule.decide_at(sample, step)
+
+
+def _same(rule: Rule | None, other: Rule | None) -> bool:
+    """Deciders may each have a copy of one policy, with its watch turned off."""
+    if rule is None or other is None:
+        return rule is other
+    return all(part is vars(other)[name] for name, part in vars(rule).items())
 
 
 def _send(pipe: Connection, rows: Array) -> None:
