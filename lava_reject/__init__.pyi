@@ -5,6 +5,7 @@ from .api.comparison import compare as compare
 from .api.evaluation import drift as drift
 from .api.evaluation import evaluate as evaluate
 from .api.explaining import explain as explain
+from .api.pytorch import from_torch as from_torch
 from .api.recording import open_backend as open_backend
 from .api.recording import record as record
 from .api.running import run as run

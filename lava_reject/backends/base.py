@@ -73,10 +73,10 @@ class Backend(ABC):
 
         They are the `decider`'s next samples, for its drift watch and its `feedback`.
         """
-        rule, shape = decider.rule, np.shape(inputs)[1:]
+        rule, shape, prepared = decider.rule, np.shape(inputs)[1:], self.prepare(inputs)
         rule.check(replace(self.spec, copies=rule.spec.copies))
         shift = self.shift(rule.spec.shift or 0, shape) if rule.copies else None
-        batches = self.assess(self.prepare(inputs), decider, shift)
+        batches = self.assess(prepared, decider, shift)
         return Decisions.join([decider.review(*batch)[0] for batch in batches])
 
     def shift(self, pixels: int, sample_shape: tuple[int, ...]) -> Shift | None:

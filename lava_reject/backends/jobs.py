@@ -1,13 +1,14 @@
 """Opening whatever stands for NETWORK: a `Network`, a file, or a PyTorch model."""
 
-from typing import cast
+from dataclasses import replace
+from typing import Any, cast
 
 from lava_reject.backends.base import Backend
 from lava_reject.backends.job import Job
 from lava_reject.backends.network_job import NetworkJob
-from lava_reject.backends.pytorch.model import TorchModel, is_torch
+from lava_reject.backends.pytorch.model import TorchModel, is_torch, is_torch_data, load_model
 from lava_reject.backends.targets import opener
-from lava_reject.data import Data
+from lava_reject.data import Data, Dataset
 from lava_reject.data.classes import ClassNames
 from lava_reject.data.dataset import Rows
 from lava_reject.data.setup import Setup
@@ -34,6 +35,13 @@ def open_job(
     timeout: float,
 ) -> Job:
     """Choices that `setup` and `class_names` leave open follow the traces `like`."""
+    if is_torch(network):
+        model = _model(network, target)
+        from lava_reject.backends.pytorch.job import torch_job
+
+        return torch_job(model, data, rows, download, setup, like, class_names)
+    if is_torch_data(data, ("DataLoader",)):
+        data = read_loader(data, setup.over(like.setup if like else None).steps)
     given = data, rows, download, setup, like, class_names
     return NetworkJob.of(for_loihi(network), *given, opener(target, timeout))
 
@@ -42,8 +50,29 @@ def backend_for(
     network: NetworkLike, like: TraceSpec | None, target: Target, timeout: float
 ) -> Backend:
     """A backend with no data, set up as for the traces `like`."""
+    if is_torch(network):
+        model = _model(network, target)
+        from lava_reject.backends.pytorch.backend import TorchBackend
+        from lava_reject.backends.pytorch.job import settled
+
+        return TorchBackend(*settled(model, Setup(), like))
     setup = (like.setup or Setup(steps=like.steps)) if like else Setup()
     return opener(target, timeout)(Simulator(open_network(for_loihi(network), setup).network))
+
+
+def read_loader(loader: Any, steps: int | None) -> Dataset:
+    """A torch `DataLoader`'s samples, for a network of ours. Only counts stay on disk."""
+    from lava_reject.backends.pytorch.data import read_torch
+
+    data = read_torch(loader, steps)
+    return data if data.inputs[0].dtype.kind != "f" else replace(data, inputs=data.inputs.held())  # type: ignore[attr-defined]
+
+
+def _model(network: NetworkLike, target: Target) -> TorchModel:
+    """It runs in torch under any target that stands for this computer."""
+    if target.runs in ("stock", "chip"):
+        for_loihi(network)
+    return load_model(network)
 
 
 def for_loihi(network: NetworkLike) -> Network | PathLike:

@@ -17,7 +17,7 @@ _SATURATED = 0.95  # The share of a layer's neurons and steps that spike.
 def diagnose(job: Job, predicted: Array) -> tuple[str, ...]:
     """A remark on `predicted` labels that are at chance, and on a silent or saturated layer."""
     if not isinstance(job, NetworkJob):
-        causes = "other transforms or steps than in training; inputs that were encoded in training"
+        causes = "other transforms, encoding or steps than in training; a population code"
         return tuple(_at_chance(job, predicted, causes))
     images = job.simulator.network.takes_as_images(job.inputs)
     causes = (

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lava_reject.arguments.arrays import Array
+from lava_reject.backends.pytorch.model import MARK, is_torch_data
 from lava_reject.data import Data, Dataset, Recordings, row_ids
 from lava_reject.data.classes import matched
 from lava_reject.data.images import converted, in_memory
@@ -45,6 +46,11 @@ def inputs_of(data: Data | None, log: ProbeLog) -> Array:
 
 def read_as_for(source: Any, spec: TraceSpec) -> Dataset:
     """The data, read as it was for the traces."""
+    from_model = (spec.fingerprint or "").startswith(MARK)
+    if is_torch_data(source, ("DataLoader", "Dataset")[: 1 + from_model]):
+        from lava_reject.backends.pytorch.data import read_torch
+
+        return read_torch(source, (spec.setup and spec.setup.steps) or spec.steps)
     return as_frames(open_data(source, spec.setup or Setup()), spec)
 
 

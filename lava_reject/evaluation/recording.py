@@ -59,6 +59,8 @@ def record_job(
             for traces, ids in batches:
                 span = slice(log.samples, log.samples + len(traces))
                 parts = {name: column[span] for name, column in columns.items()}
+                if not isinstance(job, NetworkJob):  # The writer narrows a known network's counts.
+                    traces = replace(traces, spec=replace(traces.spec, fingerprint=None))
                 log.append(traces, **parts, input_ids=ids, trained_on=job.trained_on(ids))
                 predicted[span] = traces.predicted
                 advance(len(traces))

@@ -5,12 +5,16 @@ from pathlib import Path
 
 import pytest
 from builders import needs, needs_lava, python
+from framework_models import FRAMEWORKS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("networks/*/README.md")]
 EXAMPLES = [
     pytest.param(
-        code, id=page.name, marks=[needs_lava] * bool(re.search(r"from lava\.|\.run\(", code))
+        code,
+        id=page.name,
+        marks=[needs_lava] * bool(re.search(r"from lava\.|\.run\(", code))
+        + [needs(name) for name in FRAMEWORKS if re.search(rf"(import|from) {name}\b", code)],
     )
     for page in PAGES
     for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
