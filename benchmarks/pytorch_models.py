@@ -60,16 +60,10 @@ def measure(make, training, loader, log, turns=3):
     jobs += [partial(lr.run, network, loader, policy) for policy in (early, whole)]
     bare, ours, stopped, full = best(*(partial(seconds, j) for j in jobs), turns=turns, pick=min)
     job = f"`from_torch`, {make.__name__}"
-    show(
-        f"{job}: record",
-        f"{ours:.1f} s",
-        f"bare loop: {bare:.1f} s",
-        f"{ours / bare:.2f}x",
-        "≤ 1.15x",
-    )
+    show(f"{job}: record", f"{ours:.1f} s", f"bare loop: {bare:.1f} s", f"{ours / bare:.2f}x")
     quicker = 1 - stopped / full
     savings = f"{quicker:.0%} less time", f"{saved:.0%} fewer steps"
-    show(f"{job}: early exit", *savings, f"{quicker / saved:.2f}x", "≥ 0.5x")
+    show(f"{job}: early exit", *savings, f"{quicker / saved:.2f}x")
 
 
 def loaders(rows):

@@ -1,5 +1,6 @@
 """A user's PyTorch model gives its own labels, and the same decisions live as offline."""
 
+import h5py
 import numpy as np
 import pytest
 from builders import python
@@ -71,6 +72,21 @@ def test_the_model_is_left_as_it_was_and_the_fingerprint_follows_its_parameters(
         tensor *= 0.99
         marks.add(traces_of(network).spec.fingerprint)
     assert len(marks) == 3
+
+
+def test_layers_that_forget_between_calls_get_whole_sequences():
+    model = styles.made(styles.forgetful)
+    frames = INPUTS[:, None].expand(-1, styles.STEPS, -1)
+    own = model(frames).sum(1).detach()
+    traces = traces_of(lr.from_torch(model, styles.STEPS), frames)
+    assert own.any() and np.array_equal(traces.potentials[:, -1], own)
+
+
+def test_a_log_keeps_many_spikes_a_step(tmp_path):
+    network = lr.from_torch(styles.made(styles.STYLES["sinabs squeezed"][0]), styles.STEPS)
+    log = lr.record(network, lr.Dataset(50 * INPUTS.numpy()), tmp_path / "a.h5").log
+    with h5py.File(log) as file:
+        assert file["spike_counts"][:].max() > 255
 
 
 def test_a_population_code_is_grouped():

@@ -126,3 +126,9 @@ def made(make):
 
 def rate_coding():
     return Looping(lambda x: spikegen.rate(x, time_var_input=True))
+
+
+def forgetful():
+    """Sinabs's recurrent layers lose their last spikes between calls."""
+    recurrent = sl.LIFRecurrent(10.0, nn.Linear(20, 20))
+    return nn.Sequential(nn.Linear(40, 20), recurrent, nn.Linear(20, 6), sl.IAF())

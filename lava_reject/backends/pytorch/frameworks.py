@@ -143,7 +143,8 @@ class Rockpool(Layer):
             self.module.register_forward_hook(take)
 
     def potential(self, output: Any, rows: int) -> Any:
-        return self._of_all("vmem", rows) if "vmem" in self.module._buffers else None
+        names = _rockpool_states(self.module)
+        return self._of_all("vmem" if "vmem" in names else names[0], rows)
 
     def _of_all(self, name: str, rows: int) -> Any:
         """The whole of the tensor that a state is the first row of."""

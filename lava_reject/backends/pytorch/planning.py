@@ -170,14 +170,16 @@ def _in_steps(own: Survey, inputs: Any) -> Survey | None:
 
 
 def _hidden_agree(whole: Plan, stepped: Plan, inputs: Any) -> bool:
-    """Spikes may be alike by being absent, so the last potentials must be alike too."""
-    ours, theirs = (
-        Run(replace(plan, source=None), inputs).whole().joined("potential")
-        for plan in (whole, stepped)
-    )
+    """Spikes may be alike by being absent, so the last potentials must be alike too.
+
+    Where all samples give the same, nothing has been shown.
+    """
+    runs = [Run(replace(plan, source=None), inputs).whole() for plan in (whole, stepped)]
+    ours, theirs = (run.joined("potential") for run in runs)
     if ours is None or theirs is None:
-        return True
-    return bool(_close(ours[:, -1], theirs[:, -1]).float().mean() > 0.6)
+        return False
+    varied = (theirs != theirs[:1]).any()
+    return bool(varied and _close(ours[:, -1], theirs[:, -1]).float().mean() > 0.6)
 
 
 def _check_state(plan: Plan, inputs: Any) -> None:
