@@ -15,6 +15,7 @@ from lava_reject.backends.misreading import predict
 from lava_reject.backends.targets import local_backend
 from lava_reject.data.setup import Setup
 from lava_reject.importers.sources import open_network
+from lava_reject.runtime.parallel import cores
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from framework_models import FRAMEWORKS, STEPS, own_outputs, rate_coded, trained
@@ -32,6 +33,7 @@ def own_run(framework, model, spikes, size):
 def main():
     inputs = rate_coded(4000, 8096).inputs
     spikes = torch.tensor(inputs).float()
+    torch.set_num_threads(cores())
     heading()
     for framework in sys.argv[1:] or FRAMEWORKS:
         model = trained(framework)

@@ -135,7 +135,7 @@ class Setup:
 
     def differences(self, other: "Setup") -> str:
         """Where both made a choice and differ, in words, and the options that give `other`."""
-        names = "encoder", "steps", "dt", "readout", *NIR_CHOICES, "classes"
+        names = "encoder", "steps", "dt", "readout", *NIR_CHOICES * bool(self.framework), "classes"
         ours, theirs = (setup.only(*names).chosen() for setup in (self, other))
         changed = [
             f"{n} {ours[n]}, not {theirs[n]}" for n in ours if theirs.get(n, ours[n]) != ours[n]

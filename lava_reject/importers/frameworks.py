@@ -108,7 +108,8 @@ class SnnTorch(Nir):
 
     def could_write(self, cell: Cell, dt: float) -> bool:
         gains = _unit_gain(cell.tau, cell.r, dt) and _unit_gain(cell.tau_syn, cell.w_in, dt)
-        return gains and (cell.tau is not None or cell.v_threshold is None) and _at_zero(cell)
+        sums = cell.v_threshold is None and not np.ptp(cell.r)  # A readout that was added by hand.
+        return gains and (cell.tau is not None or sums) and _at_zero(cell)
 
     def decays(self, cell: Cell, dt: float) -> Decays:
         lost_u = _ONE if cell.tau_syn is None else np.clip(dt / cell.tau_syn, 0, 1)
@@ -127,11 +128,12 @@ class SpikingJelly(Nir):
     at_threshold = True
 
     def step(self, cells: Sequence[Cell], setup: Setup) -> float:
-        shown = ((1 if c.tau is None else c.tau) / c.r for c in cells if (c.r > 1).all())
+        showing = (cell for cell in cells if cell.tau is None or (cell.r > 1).all())
+        shown = ((1 if cell.tau is None else cell.tau) / cell.r for cell in showing)
         return float(next(shown, np.array(_EXPORT_DT)).flat[0])
 
     def could_write(self, cell: Cell, dt: float) -> bool:
-        if cell.v_threshold is None or np.ptp(cell.r) or not _round(dt):
+        if cell.v_threshold is None or np.ptp(cell.r) or not (_round(dt) and dt <= 0.01):
             return False
         if cell.tau is None:
             return _close(cell.r * dt, 1)
@@ -221,7 +223,8 @@ class Spyx(SnnTorch):
 
     def could_write(self, cell: Cell, dt: float) -> bool:
         beta = _ONE if cell.tau is None else 1 - dt / cell.tau
-        return _close(cell.r, beta) and _at_zero(cell)
+        never_resets = cell.v_threshold is None and _close(cell.r, 1) and beta.min() >= 0  # PSU_LIF
+        return (_close(cell.r, beta) or bool(never_resets)) and _at_zero(cell)
 
     def decays(self, cell: Cell, dt: float) -> Decays:
         lost_u, lost_v, gain = super().decays(cell, dt)
@@ -243,7 +246,6 @@ FRAMEWORKS: dict[str, Nir] = {
     "spyx": Spyx(),
     "plain": Plain(),
 }
-_SHOW_THEIR_STEP = {"snntorch", "spikingjelly", "rockpool"}
 
 
 def plausible_readings(cells: Sequence[Cell], setup: Setup) -> list[Setup]:
@@ -253,8 +255,10 @@ def plausible_readings(cells: Sequence[Cell], setup: Setup) -> list[Setup]:
         return [setup.over(Setup(reset=own.reset, spikes=own.spikes))]
     with np.errstate(all="ignore"):
         names = [name for name in FRAMEWORKS if name != "plain" and _wrote(name, cells, setup)]
+        steps = [FRAMEWORKS[name].step(cells, setup) for name in names if name != "nir"]
     writers = [Setup(framework=name) for name in names]
-    shown = _SHOW_THEIR_STEP & set(names) and any((cell.r != 1).any() for cell in cells)
+    usual_step = "rockpool" in names or any(_close(step, _EXPORT_DT, 0) for step in steps)
+    shown = usual_step and any((cell.r != 1).any() for cell in cells)
     if "nir" in names and shown and not (setup.dt or setup.neuron_dt):
         writers = writers[1:]  # Our default step is no evidence against the file's own.
     elif "nir" not in names and not shown:

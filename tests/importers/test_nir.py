@@ -278,3 +278,25 @@ def test_a_convolution_with_a_threshold_for_each_neuron():
     sums = np.einsum("yxij,cij->cyx", windows, kernel[:, 0]) / thresholds
     found = lr.Simulator(network).run(frames).potentials[0, 0] / 64 / network.layers[0].neuron.vth
     assert found == pytest.approx(sums.max(axis=(1, 2)), abs=0.05)
+
+
+@pytest.mark.parametrize("r", [0.5, 1, 2])
+def test_an_integrators_small_r_is_its_gain_in_a_step(r):
+    built = graph([3], EYE, full(3, nir.IF, r=r, v_threshold=4))
+    if r == 1:  # Three frameworks write this too, and two of them subtract.
+        with pytest.raises(lr.InputError, match="--framework sinabs"):
+            lr.load_network(built)
+    else:
+        plain = lr.load_network(built, framework="plain")
+        assert lr.load_network(built).fingerprint == plain.fingerprint
+
+
+def test_outputs_in_groups(tmp_path):
+    built = graph([3], nir.Linear(np.eye(3).repeat(2, axis=0)), full(6, nir.I, r=1))
+    labels = np.arange(90) % 3
+    given = built, lr.Dataset(np.eye(3)[labels, None].repeat(4, axis=1), labels), tmp_path / "l.h5"
+    with pytest.raises(lr.InputError, match="100% with --classes 3"):
+        lr.record(*given)
+    with pytest.raises(lr.InputError, match="4 classes do not divide"):
+        lr.record(*given, classes=4)
+    assert lr.record(*given, classes=3).accuracy == 1
