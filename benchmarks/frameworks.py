@@ -46,8 +46,8 @@ def main():
         runs += [partial(own_run, framework, model, spikes, size) for size in BATCHES]
         taken = best(*(partial(seconds, run) for run in runs), turns=4, pick=min)
         floating, fast, *own = (len(inputs) / time for time in taken)
-        for target, rate, goal in (("float", floating, "2x"), ("fast", fast, "5x")):
-            show_rates(f"A 784-64-10 export on `{target}`", rate, max(own), framework, goal)
+        for target, rate in (("float", floating), ("fast", fast)):
+            show_rates(f"A 784-64-10 export on `{target}`", rate, max(own), framework)
 
 
 if __name__ == "__main__":

@@ -168,3 +168,15 @@ def test_record_stops_where_the_integers_cost_too_much(labelled, tmp_path):
     assert lr.record(*given, framework="sinabs", accept_loss=True).quantisation.agreement < 0.5
     floats = labels_of(*given[:2], tmp_path, framework="sinabs", target="float")
     assert np.array_equal(floats, counts.argmax(1))
+
+
+def test_early_exit_on_float_decides_as_it_does_offline(shared, tmp_path):
+    folder, policy = shared / "networks/exports", tmp_path / "p.policy"
+    given = folder / "norse-lif.nir", folder / "digits.npz"
+    log = lr.record(*given, tmp_path / "l.h5", rows=":900", target="float").log
+    new = lr.record(*given, tmp_path / "new.h5", rows="900:", target="float").log
+    lr.calibrate(log, risk=0.2, score="margin", early_exit=True, output=policy)
+    live, offline = lr.run(*given, policy, rows="900:"), lr.evaluate(new, policy)
+    assert live.decisions.step.mean() < 18
+    for name in ("label", "accepted", "step"):
+        assert np.array_equal(getattr(live.decisions, name), getattr(offline.decisions, name))
