@@ -14,6 +14,7 @@ from lava_reject.importers.linear_maps import LinearMap
 from lava_reject.importers.real import Firing, RealLayer
 from lava_reject.network.matrices import tap_places
 from lava_reject.network.synapses import Shape
+from lava_reject.runtime.simd import aligned_zeros
 
 
 class Wiring(NamedTuple):
@@ -89,7 +90,8 @@ def wiring_of(synapse: LinearMap, inputs: Array) -> Wiring:
         weights, ends, places = listed.data, listed.indptr, np.arange(len(listed.data))
         lines = np.c_[ends[:-1], ends[1:], np.zeros((len(inputs), 2))]
         runs = np.c_[listed.indices, places, np.ones_like(places)]
-    floats = (np.ascontiguousarray(part, np.float32) for part in (matrix, weights))
+    floats = aligned_zeros(matrix.shape, np.float32), aligned_zeros(weights.shape, np.float32)
+    floats[0][:], floats[1][:] = matrix, weights
     return Wiring(*floats, *(np.ascontiguousarray(part, np.uint32) for part in (lines, runs)))
 
 
