@@ -30,6 +30,10 @@ def own_run(framework, model, spikes, size):
             own_outputs(framework, model, batch)
 
 
+def our_run(backend, inputs):
+    predict(backend, backend.prepare(inputs))
+
+
 def main():
     inputs = rate_coded(4000, 8096).inputs
     spikes = torch.tensor(inputs).float()
@@ -41,7 +45,7 @@ def main():
         network = lr.load_network(graph, framework=framework, steps=STEPS)
         floats = open_network(graph, Setup(steps=STEPS, framework=framework, floating=True))
         runs = [
-            partial(predict, b, inputs) for b in (local_backend(floats), lr.open_backend(network))
+            partial(our_run, b, inputs) for b in (local_backend(floats), lr.open_backend(network))
         ]
         runs += [partial(own_run, framework, model, spikes, size) for size in BATCHES]
         taken = best(*(partial(seconds, run) for run in runs), turns=4, pick=min)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from nir_exports import full, graph
 
+import lava_reject as lr
 from lava_reject.backends.targets import local_backend
 from lava_reject.data.setup import Setup
 from lava_reject.importers.sources import open_network
@@ -70,3 +71,11 @@ def test_it_gives_the_plain_equations_spikes_whole_or_in_steps(seed):
     for name, array in whole[[1, 4]].arrays().items():
         assert np.array_equal(getattr(batch.traces, name)[[1, 4]], array), name
     assert not batch.traces.operations[0, 4:].any()
+
+
+def test_a_log_keeps_counts_far_above_the_steps(tmp_path):
+    built = graph([2], nir.Linear(np.diag([100.0, 50])), full(2, nir.IF, r=1, v_threshold=1))
+    data, options = lr.Dataset(np.ones((3, 3, 2))), {"framework": "sinabs", "target": "float"}
+    log = lr.ProbeLog.open(lr.record(built, data, tmp_path / "l.h5", **options).log)
+    assert log.read().spike_counts[0, -1].tolist() == [300, 150]
+    assert log.spec.fingerprint
