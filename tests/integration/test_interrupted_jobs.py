@@ -148,7 +148,7 @@ def test_a_policy_or_decisions_file_stays_as_it_was(given, tmp_path, fault, comm
         line = (
             f"run {given} {given}/data.npz --policy {given}/policy --target fast --decisions out.x"
         )
-        place = "lava_reject.monitoring.watch:Monitor.observe"
+        place = "lava_reject.policy:Decider.review"
     strike(fault, place, 1 if command == "calibrate" else 5, f"{line} --overwrite", tmp_path)
     assert (tmp_path / "out.x").read_text() == "older"
     assert all("partial" in path.name for path in tmp_path.iterdir() if path.name != "out.x")
