@@ -1,5 +1,7 @@
 """`check`: whether a network fits a target, and behaves the same there."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from pathlib import Path
 

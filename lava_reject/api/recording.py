@@ -1,15 +1,13 @@
 """`record` and `open_backend`: run a network, and keep what the probe sees."""
 
-from dataclasses import replace
+from __future__ import annotations
+
 from typing import Any
 
 from lava_reject.arguments.arrays import check_integer
 from lava_reject.arguments.defaults import TIMEOUT
 from lava_reject.backends.base import Backend
-from lava_reject.backends.jobs import NetworkLike, backend_for, for_loihi, open_job
-from lava_reject.backends.network_job import network_backend
-from lava_reject.backends.pytorch.model import is_torch
-from lava_reject.backends.targets import Opener
+from lava_reject.backends.jobs import NetworkLike, backend_for, open_job
 from lava_reject.data import Data
 from lava_reject.data.classes import ClassNames
 from lava_reject.data.setup import Sensor, Setup
@@ -17,6 +15,7 @@ from lava_reject.evaluation.quantisation import quantisation
 from lava_reject.evaluation.recording import RecordedLog, record_job
 from lava_reject.hardware.target import Target, load_target
 from lava_reject.policy import Policy
+from lava_reject.policy.chain import Chain, first_of, load_policy
 from lava_reject.runtime.cluster import cluster
 from lava_reject.storage.files import PathLike
 from lava_reject.storage.outputs import check_outputs
@@ -109,16 +108,17 @@ def record(
     )  # fmt: skip
     target = load_target(target)
     job = open_job(network, data, rows, download, setup, None, class_names, target, timeout)
-    cost = quantisation(job, None, float_rows, accept_loss)
+    cost = quantisation(job, float_rows, accept_loss)
     with cluster(scheduler) as mapper:
-        return replace(record_job(job, output, mapper, 0), quantisation=cost)
+        return record_job(job, output, mapper, cost)
 
 
 def open_backend(
     network: NetworkLike,
     target: Target | PathLike = "fast",
     *,
-    policy: Policy | PathLike | None = None,
+    policy: Policy | Chain | PathLike | None = None,
+    pixel_max: float | None = None,
     timeout: float = TIMEOUT,
 ) -> Backend:
     """A network on a target, for an application that feeds it samples as they come.
@@ -126,6 +126,8 @@ def open_backend(
     Args:
         network, target, timeout: As for `record`. `load_network` takes the other options.
         policy: Set the network up as it was for this policy's log.
+        pixel_max: The value of a white pixel. By default it is the policy's; or else 255 for bytes,
+            and for floats 1 or 255, as each call's values suggest.
 
     Returns:
         A `Backend`. On the Lava targets, its first call starts a runtime that serves all others.
@@ -135,7 +137,5 @@ def open_backend(
         with lr.open_backend("dcsnn-mnist", "lava-cpu", policy=policy) as backend:
             (decision,) = backend.decide(image[None], decider)
     """
-    spec = None if policy is None else Policy.load(policy).spec
-    if is_torch(network):
-        return backend_for(network, spec, load_target(target), timeout)
-    return network_backend(for_loihi(network), spec, Opener(load_target(target), timeout))
+    spec = None if policy is None else first_of(load_policy(policy)).spec
+    return backend_for(network, spec, Setup(pixel_max=pixel_max), load_target(target), timeout)

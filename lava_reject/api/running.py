@@ -1,5 +1,7 @@
 """`run`: decide while a network runs."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from contextlib import closing
 

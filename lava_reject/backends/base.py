@@ -1,5 +1,7 @@
 """What every backend provides."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Generator
 from dataclasses import replace
@@ -12,6 +14,7 @@ from numpy.typing import ArrayLike
 from lava_reject.arguments.arrays import Array
 from lava_reject.data import row_ids
 from lava_reject.data.copies import MOVES, image_plane, with_copies
+from lava_reject.errors import InputError
 from lava_reject.logs import Traces, TraceSpec
 from lava_reject.logs.copies import folded
 from lava_reject.policy import Decider, Decisions
@@ -73,10 +76,13 @@ class Backend(ABC):
 
         They are the `decider`'s next samples, for its drift watch and its `feedback`.
         """
+        if not isinstance(decider, Decider):
+            kind = type(decider).__name__
+            raise InputError(f"decider must be what policy.decider() gives; got a {kind}.")
         rule, shape, prepared = decider.rule, np.shape(inputs)[1:], self.prepare(inputs)
         rule.check(replace(self.spec, copies=rule.spec.copies))
         shift = self.shift(rule.spec.shift or 0, shape) if rule.copies else None
-        batches = self.assess(prepared, decider, shift)
+        batches = list(self.assess(prepared, decider, shift))  # A broken call counts for nothing.
         return Decisions.join([decider.review(*batch)[0] for batch in batches])
 
     def shift(self, pixels: int, sample_shape: tuple[int, ...]) -> Shift | None:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -43,3 +44,12 @@ def prepared_rows(network: Network, data: Dataset, rows: Rows, white: float | No
     if white is None and images.max() <= 1:
         white = 255 if any(data.inputs[row].max() > 1 for row in range(len(data))) else None
     return network.prepare(images, white)
+
+
+def prepared_call(network: Network, inputs: Any, white: float | None) -> Array:
+    """What `Network.prepare` makes of a few samples. Bytes run to 255, however dark these are."""
+    inputs = inputs if isinstance(inputs, LazyFrames) else np.asarray(inputs)
+    if not inputs.ndim or not len(inputs):
+        raise InputError(f"inputs must be shaped (samples, ...); got {inputs.shape}.")
+    in_bytes = isinstance(inputs, np.ndarray) and inputs.dtype == np.uint8
+    return network.prepare(inputs, white or (255 if in_bytes else None))

@@ -4,6 +4,7 @@ from typing import Any
 
 from lava_reject.arguments.arrays import Array
 from lava_reject.backends.base import Batch, BatchBackend
+from lava_reject.backends.inputs import prepared_call
 from lava_reject.engine import Simulator
 from lava_reject.logs import Traces
 
@@ -11,12 +12,14 @@ from lava_reject.logs import Traces
 class IntegerBackend(BatchBackend):
     """It gives Lava's fixed-point integers, with no Lava."""
 
-    def __init__(self, simulator: Simulator, name: str = "fast") -> None:
+    def __init__(
+        self, simulator: Simulator, name: str = "fast", white: float | None = None
+    ) -> None:
         super().__init__(name, simulator.spec, simulator.network.input_shape)
-        self._simulator = simulator
+        self._simulator, self._white = simulator, white
 
     def prepare(self, inputs: Any) -> Array:
-        return self._simulator.network.prepare(inputs)
+        return prepared_call(self._simulator.network, inputs, self._white)
 
     def simulate(self, prepared: Array) -> Traces:
         return self._simulator.simulate(prepared)

@@ -5,17 +5,15 @@ from typing import Any, cast
 
 from lava_reject.backends.base import Backend
 from lava_reject.backends.job import Job
-from lava_reject.backends.network_job import NetworkJob
+from lava_reject.backends.network_job import NetworkJob, network_backend
 from lava_reject.backends.pytorch.model import TorchModel, is_torch, is_torch_data, load_model
-from lava_reject.backends.targets import opener
+from lava_reject.backends.targets import Opener
 from lava_reject.data import Data, Dataset
 from lava_reject.data.classes import ClassNames
 from lava_reject.data.dataset import Rows
 from lava_reject.data.setup import Setup
-from lava_reject.engine import Simulator
 from lava_reject.errors import InputError
 from lava_reject.hardware.target import Target
-from lava_reject.importers.sources import open_network
 from lava_reject.logs import TraceSpec
 from lava_reject.network import Network
 from lava_reject.storage.files import PathLike
@@ -43,11 +41,11 @@ def open_job(
     if is_torch_data(data, ("DataLoader",)):
         data = read_loader(data, setup.over(like.setup if like else None).steps)
     given = data, rows, download, setup, like, class_names
-    return NetworkJob.of(for_loihi(network), *given, opener(target, timeout))
+    return NetworkJob.of(for_loihi(network), *given, Opener(target, timeout))
 
 
 def backend_for(
-    network: NetworkLike, like: TraceSpec | None, target: Target, timeout: float
+    network: NetworkLike, like: TraceSpec | None, setup: Setup, target: Target, timeout: float
 ) -> Backend:
     """A backend with no data, set up as for the traces `like`."""
     if is_torch(network):
@@ -55,9 +53,8 @@ def backend_for(
         from lava_reject.backends.pytorch.backend import TorchBackend
         from lava_reject.backends.pytorch.job import settled
 
-        return TorchBackend(*settled(model, Setup(), like))
-    setup = (like.setup or Setup(steps=like.steps)) if like else Setup()
-    return opener(target, timeout)(Simulator(open_network(for_loihi(network), setup).network))
+        return TorchBackend(*settled(model, setup, like))
+    return network_backend(for_loihi(network), setup, like, Opener(target, timeout))
 
 
 def read_loader(loader: Any, steps: int | None) -> Dataset:
@@ -70,7 +67,7 @@ def read_loader(loader: Any, steps: int | None) -> Dataset:
 
 def _model(network: NetworkLike, target: Target) -> TorchModel:
     """It runs in torch under any target that stands for this computer."""
-    if target.runs in ("stock", "chip"):
+    if target.stock:
         for_loihi(network)
     return load_model(network)
 

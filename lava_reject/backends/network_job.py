@@ -17,6 +17,7 @@ from lava_reject.data.setup import Setup
 from lava_reject.data.sources import open_data
 from lava_reject.engine import Simulator
 from lava_reject.errors import InputError
+from lava_reject.hardware.subtraction import check_reset
 from lava_reject.importers.imported import DEFAULT_DT, Imported
 from lava_reject.importers.sources import Source
 from lava_reject.logs import TraceSpec
@@ -75,6 +76,8 @@ class NetworkJob(Job):
             trial.check_encoder(chosen.pixel_max)
         if chosen.pixel_max is None:
             trial.check_pixel_scale()
+        if opener is not None and opener.target.stock and not chosen.floating:
+            check_reset(built, inputs, taken.labels)
         local.simulate(inputs[:1])  # Loading the kernels is start-up, and is not timed.
         backend = opener(simulator, opened) if opener else local
         shift = backend.shift(setup.shift or 0, taken.inputs.shape[1:])
@@ -90,9 +93,11 @@ def settled(network: Network | PathLike, asked: Setup, like: TraceSpec | None) -
     return source.settled(as_recorded(source, setup, like))
 
 
-def network_backend(network: Network | PathLike, like: TraceSpec | None, opener: Opener) -> Backend:
+def network_backend(
+    network: Network | PathLike, asked: Setup, like: TraceSpec | None, opener: Opener
+) -> Backend:
     """A backend with no data, set up as for the traces `like`."""
-    opened = settled(network, opener.asked(Setup()), like)
+    opened = settled(network, opener.asked(asked), like)
     return opener(Simulator(opened.network), opened)
 
 

@@ -25,21 +25,19 @@ class Opener:
 
     def __call__(self, simulator: Simulator, source: Imported | None = None) -> Backend:
         """The backend for the `simulator`'s network, which came from `source`."""
-        if source is not None and source.setup.floating:
+        setup = Setup() if source is None else source.setup
+        if source is not None and setup.floating:
             if self.target.runs not in ("float", "engine"):
-                check_integers(self.target, source.setup)
-            return FloatBackend(simulator.network, source.original)
+                check_integers(self.target, setup)
+            return FloatBackend(simulator.network, source.original, setup.pixel_max)
         check_integers(self.target, Setup())
         if self.target.runs == "engine":
-            return IntegerBackend(simulator, self.target.name)
-        return LavaBackend(simulator, target=self.target, timeout=self.timeout, end=self.end)
+            return IntegerBackend(simulator, self.target.name, setup.pixel_max)
+        return LavaBackend(simulator, self.target, self.timeout, self.end, setup.pixel_max)
 
     def asked(self, setup: Setup) -> Setup:
         """The user's choices, with that of floats if this is their target."""
         return replace(setup, floating=True) if self.target.runs == "float" else setup
-
-
-opener = Opener
 
 
 def check_integers(target: Target, setup: Setup | None) -> None:

@@ -25,12 +25,20 @@ def load_data(
 ) -> Dataset | Recordings:
     """Open a named data set, a folder, an event file, an `.npz` with `inputs`, or tonic's data set.
 
-    Names are `mnist`, `nmnist`, `cifar10-dvs` and `dvs-gesture`, with `:train` or `:test`. A folder
-    takes those endings too, or `split`; without either it gives its test split, or all its files
-    if it has no splits. Events come as `Recordings`, which `record` frames for its network.
+    Args:
+        source: The names are `mnist`, `nmnist`, `cifar10-dvs` and `dvs-gesture`, with `:train` or
+            `:test`. A folder takes those endings too.
+        split: `train` or `test`. By default a folder gives its test split, or all its files if it
+            has no splits.
+        download: Fetch a named data set that is not in the cache.
+        background: `black` or `white`, the colour behind transparent pixels.
 
-    Image files come as bytes shaped (samples, channels, height, width), with one channel if all
-    are grey. `background`, black or white, is the colour behind transparent pixels.
+    Returns:
+        Events as `Recordings`, which `record` frames for its network, or else a `Dataset`. Image
+        files are bytes shaped (samples, channels, height, width), with one channel if all are grey.
+
+    Example:
+        digits = lr.load_data("mnist:test", download=True)
     """
     data = _find(source, Setup(background=background), split, download)
     return in_memory(data) if isinstance(data, Dataset) else data

@@ -24,12 +24,12 @@ def read_tonic(dataset: Any) -> Dataset | Recordings:
     first = dataset[0] if len(dataset) else None
     if not isinstance(first, tuple | list) or len(first) != 2:
         raise InputError(f"A {type(dataset).__name__} must give pairs of events and a label.")
-    order, origins = _rows(layers)
+    order, origins = listed_rows(layers)
     labels, classes = _labels(layers, order, origins)
-    groups = _groups(layers, origins)
+    groups = groups_of(layers, origins)
     said = (getattr(base, name, "") for name in ("data_filename", "partition"))
     training = bool(getattr(base, "train", False)) or "train" in " ".join(map(str, said))
-    transforms = [step for layer in layers[::-1] for step in _transforms(layer)]
+    transforms = [step for layer in layers[::-1] for step in transforms_of(layer)]
     if not isinstance(first[0], dict) and not getattr(getattr(first[0], "dtype", 0), "names", 0):
         frames = _frames(dataset, order, transforms)
         return Dataset(frames, labels, groups, class_names=classes, training_split=training)
@@ -47,7 +47,7 @@ def read_tonic(dataset: Any) -> Dataset | Recordings:
     return recordings(sensor if ours or recordings(None).extent == sensor else None)
 
 
-def _rows(layers: list[Any]) -> tuple[Array, Array]:
+def listed_rows(layers: list[Any]) -> tuple[Array, Array]:
     """The order of the samples, and where each is in the innermost data set.
 
     A whole data set goes by its file names, since tonic's own order may be the file system's.
@@ -81,7 +81,7 @@ def _labels(
     return classes.searchsorted(labels), names(classes)
 
 
-def _groups(layers: list[Any], origins: Array) -> Array | None:
+def groups_of(layers: list[Any], origins: Array) -> Array | None:
     """Subjects or speakers; or else the recording that each slice was cut from."""
     for name in ("users", "speaker", "_speaker"):  # SSC has only the last.
         if hasattr(layers[-1], name):
@@ -89,7 +89,7 @@ def _groups(layers: list[Any], origins: Array) -> Array | None:
     return origins if any(hasattr(layer, "slice_dataset_map") for layer in layers) else None
 
 
-def _transforms(layer: Any) -> Iterator[Any]:
+def transforms_of(layer: Any) -> Iterator[Any]:
     """Each of a data set's transforms in turn, with every `Compose` opened."""
     pending = [getattr(layer, name, None) for name in ("transform", "transforms")]
     while pending:

@@ -5,10 +5,10 @@ from typing import Any
 
 from lava_reject.arguments.arrays import Array
 from lava_reject.arguments.defaults import TIMEOUT
-from lava_reject.backends.integer import IntegerBackend
 from lava_reject.backends.job import Job
 from lava_reject.backends.jobs import NetworkLike, open_job
 from lava_reject.backends.network_job import NetworkJob
+from lava_reject.backends.targets import local_backend
 from lava_reject.data import Data, row_ids
 from lava_reject.data.classes import ClassNames
 from lava_reject.data.dataset import Rows
@@ -47,7 +47,7 @@ def samples_of(job: Job, policy: Policy | Chain) -> Samples:
     data, ids = job.data, row_ids(job.inputs)
     identity = Identity(ids, groups=data.groups)
     if any(seen.inputs is None for seen in policy.seen):  # It knows rows only by their traces.
-        local = IntegerBackend(job.simulator) if isinstance(job, NetworkJob) else job.backend
+        local = local_backend(job.source) if isinstance(job, NetworkJob) else job.backend
         traces = (batch for batch, _ in local.traces(job.inputs))
         identity = Identity.of(traces, ids, None, data.groups)
     known = job.trained_on(ids), "training_split" in job.columns, data.labels, data.first_row

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lava_reject.arguments.arrays import Array
 from lava_reject.backends.floating.backend import FloatBackend
 from lava_reject.backends.integer import IntegerBackend
 from lava_reject.backends.job import Job
@@ -38,13 +37,8 @@ class Quantisation:
     integer_accuracy: float | None = None
 
 
-def quantisation(
-    job: Job, predicted: Array | None, rows: int | None, accept_loss: bool = True
-) -> Quantisation | None:
-    """Compare a quantised network with its original on some `rows`, and refuse a large loss.
-
-    `predicted` holds the integer network's labels, if it has run.
-    """
+def quantisation(job: Job, rows: int | None, accept_loss: bool) -> Quantisation | None:
+    """Compare a quantised network with its original on some `rows`, and refuse a large loss."""
     if not isinstance(job, NetworkJob) or not job.source.original or job.source.setup.floating:
         return None
     network, roundings = job.simulator.network, tuple(q.rounding for q in job.source.quantised)
@@ -52,9 +46,7 @@ def quantisation(
         return Quantisation(roundings)
     chosen = spread_rows(len(job.data), rows or _affordable(job))
     inputs = job.inputs if len(chosen) == len(job.data) else job.inputs[chosen]
-    whole = (
-        predict(IntegerBackend(job.simulator), inputs) if predicted is None else predicted[chosen]
-    )
+    whole = predict(IntegerBackend(job.simulator), inputs)
     real = predict(FloatBackend(network, job.source.original), inputs)
     labels = None if job.data.labels is None else np.asarray(job.data.labels)[chosen]
     accuracies = [None if labels is None else float((y == labels).mean()) for y in (real, whole)]

@@ -13,7 +13,7 @@ from lava_reject.backends.network_job import NetworkJob
 from lava_reject.data import row_ids
 from lava_reject.data.setup import Setup
 from lava_reject.evaluation.diagnosis import diagnose
-from lava_reject.evaluation.quantisation import Quantisation, quantisation
+from lava_reject.evaluation.quantisation import Quantisation
 from lava_reject.logs.writer import write_log
 from lava_reject.runtime.cluster import Mapper
 from lava_reject.runtime.progress import progress
@@ -39,7 +39,7 @@ class RecordedLog(Result):
 
 
 def record_job(
-    job: Job, output: PathLike, mapper: Mapper | None, float_rows: int | None
+    job: Job, output: PathLike, mapper: Mapper | None, cost: Quantisation | None
 ) -> RecordedLog:
     """It starts with the rows that an earlier try had finished."""
     spec, data, columns = job.spec, job.data, job.columns
@@ -59,18 +59,14 @@ def record_job(
             for traces, ids in batches:
                 span = slice(log.samples, log.samples + len(traces))
                 parts = {name: column[span] for name, column in columns.items()}
-                if not isinstance(job, NetworkJob):  # The writer narrows a known network's counts.
-                    traces = replace(traces, spec=replace(traces.spec, fingerprint=None))
                 log.append(traces, **parts, input_ids=ids, trained_on=job.trained_on(ids))
                 predicted[span] = traces.predicted
                 advance(len(traces))
         seconds = time.perf_counter() - start - backend.start_up
     accuracy = None if data.labels is None else float((predicted == data.labels).mean())
     assert spec.setup is not None
-    used, cost = spec.setup, None
-    if isinstance(job, NetworkJob):
-        cost = quantisation(job, predicted, float_rows)
-        if not job.simulator.network.takes_as_images(job.inputs):
-            used = replace(used, encoder=None, seed=None)
+    used = spec.setup
+    if isinstance(job, NetworkJob) and not job.simulator.network.takes_as_images(job.inputs):
+        used = replace(used, encoder=None, seed=None)
     remarks = diagnose(job, predicted)
     return RecordedLog(Path(output), len(data), accuracy, seconds, used, cost, resumed, remarks)

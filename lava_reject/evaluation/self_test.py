@@ -10,7 +10,7 @@ from lava_reject.arguments import defaults
 from lava_reject.arguments.arrays import check_integer
 from lava_reject.backends.lava.observing import netx_observations, observations
 from lava_reject.backends.network_job import NetworkJob
-from lava_reject.backends.targets import opener
+from lava_reject.backends.targets import Opener
 from lava_reject.data import Dataset
 from lava_reject.errors import InputError
 from lava_reject.hardware.differences import PROBED, SPIKE, Difference, expected, first_difference
@@ -61,7 +61,7 @@ def run_self_test(
     elif target.stock:
         found = observations(network, inputs, target, end)
     else:  # These targets are the engine itself, so only what carries its output can differ.
-        with opener(target, defaults.TIMEOUT, end)(job.simulator) as backend:
+        with Opener(target, defaults.TIMEOUT, end)(job.simulator) as backend:
             found = {
                 probed: np.concatenate([part.potentials for part, _ in backend.traces(inputs)])
             }

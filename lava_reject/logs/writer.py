@@ -41,8 +41,6 @@ class LogWriter:
         if spec.neuron_classes is not None:
             narrow = np.min_scalar_type(len(spec.neuron_classes))
             arrays["top_neurons"] = arrays["top_neurons"].astype(narrow)
-        if spec.spiking and spec.fingerprint and not spec.pooled:  # One spike a step at most.
-            arrays["spike_counts"] = arrays["spike_counts"].astype(np.min_scalar_type(spec.steps))
         self._store(arrays)
         self.mark()
 

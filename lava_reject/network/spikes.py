@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lava_reject.arguments.arrays import Array
-from lava_reject.runtime.jit import kernel
+from lava_reject.runtime.jit import inner, kernel
 from lava_reject.runtime.simd import LANES, append, bits, counting, load_short, widen
 
 
@@ -32,10 +32,11 @@ class Spikes(NamedTuple):
     def from_frames(cls, frames: Array) -> "Spikes":
         """From booleans, bytes or 16-bit integers shaped (samples, steps, ...)."""
         flat = np.ascontiguousarray(frames.reshape(*frames.shape[:2], -1))
-        valued = flat.dtype != np.bool_
-        return cls(
-            *_events(flat if valued else flat.view(np.uint8), np.count_nonzero(flat), valued)
-        )
+        if flat.dtype in (np.bool_, np.uint8):  # Spikes of 1 need no payload.
+            spikes = cls(*_events(flat.view(np.uint8), False))
+            if len(spikes.starts):
+                return spikes
+        return cls(*_events(flat, True))
 
     def first(self, steps: int) -> "Spikes":
         """Only the first `steps` steps."""
@@ -56,26 +57,52 @@ class Spikes(NamedTuple):
 
 
 @kernel
-def _events(frames: Array, count: int, valued: bool) -> tuple[Array, Array, Array]:
+def _events(frames: Array, valued: bool) -> tuple[Array, Array, Array]:
+    """One pass, since memory bounds it. Unless `valued`, a value above 1 leaves all three empty."""
     samples, steps, size = frames.shape
     starts = np.empty((samples, steps + 1), np.int64)
-    lines, values = np.empty(count + LANES, np.int32), np.empty(count + LANES, np.int32)
-    end, whole = 0, size - size % LANES
+    lines, values, end = np.empty(0, np.int32), np.empty(0, np.int32), 0
     for sample in range(samples):
-        for step in range(steps):
-            starts[sample, step], frame = end, frames[sample, step]
-            for first in range(0, whole, LANES):
-                vector = load_short(frame, first)
-                mask = bits(vector != 0)
-                if valued:
-                    append(values, end, widen(vector), mask)
-                end = append(lines, end, counting() + first, mask)
-            for line in range(whole, size):
-                if frame[line]:
-                    lines[end], values[end] = line, frame[line]
-                    end += 1
-        starts[sample, steps] = end
+        needed = end + steps * size + LANES
+        if len(lines) < needed:
+            room = needed + end * (samples - sample) // max(sample, 1) * 5 // 4
+            lines, values = (
+                _grown(lines, end, room),
+                _grown(values, end * valued, room * valued + 1),
+            )
+        if _list(frames[sample], end, valued, starts[sample], lines, values) and not valued:
+            return starts[:0], lines[:0], values[:0]
+        end = starts[sample, steps]
     return starts, lines[:end], values[: end * valued]
+
+
+@kernel
+def _grown(array: Array, used: int, size: int) -> Array:
+    grown = np.empty(size, array.dtype)
+    grown[:used] = array[:used]
+    return grown
+
+
+@inner
+def _list(frames: Array, end: int, valued: bool, starts: Array, lines: Array, values: Array) -> int:
+    """Append one sample's events. Returns nonzero if a value is above 1."""
+    steps, size = frames.shape
+    whole, graded = size - size % LANES, 0
+    for step in range(steps):
+        starts[step], frame = end, frames[step]
+        for first in range(0, whole, LANES):
+            vector = load_short(frame, first)
+            mask = bits(vector != 0)
+            graded |= bits(vector > 1)
+            if valued:
+                append(values, end, widen(vector), mask)
+            end = append(lines, end, counting() + first, mask)
+        for line in range(whole, size):  # With no branch, which would often be mispredicted.
+            lines[end], values[end * valued] = line, frame[line]
+            end += frame[line] != 0
+            graded |= frame[line] > 1
+    starts[steps] = end
+    return graded
 
 
 @kernel

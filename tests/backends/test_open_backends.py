@@ -1,6 +1,7 @@
 """A backend that stays open, and is fed a sample at a time."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import psutil
@@ -9,6 +10,7 @@ from builders import needs_lava, toy_task
 
 import lava_reject as lr
 from lava_reject.backends.lava import backend as lava_backend
+from lava_reject.network.encoders import RateEncoder
 
 TARGETS = ["fast", *(pytest.param(name, marks=needs_lava) for name in ("lava-cpu", "loihi2-sim"))]
 
@@ -70,3 +72,24 @@ def test_threads_get_their_own_decisions_from_one_runtime(tmp_path):
             live = list(pool.map(decide, range(30)))
         assert processes() == running
     assert live == list(policy.decide(lr.Simulator(network).run(data.inputs[:30])))
+
+
+def test_a_dark_image_alone_is_read_as_it_is_among_bright_ones():
+    network = replace(toy_task(1)[0], encoder=RateEncoder())
+    images = np.random.default_rng(0).integers(0, 256, (2, *network.input_shape), np.uint8)
+    images[0] = 1
+    among = lr.Simulator(network).run(images).potentials[:1]
+    assert np.array_equal(lr.open_backend(network).run(images[:1]).potentials, among)
+    backend = lr.open_backend(network, pixel_max=255)
+    assert np.array_equal(backend.run(images[:1].astype(float)).potentials, among)
+
+
+def test_a_call_that_is_refused_leaves_the_decider_as_it_was(tmp_path):
+    network, data = toy_task(2000)
+    policy = lr.calibrate(lr.record(network, data, tmp_path / "l.h5").log, risk=0.1).policy
+    backend, decider = lr.open_backend(network), policy.decider()
+    with pytest.raises(lr.InputError, match=r"policy.decider\(\) gives; got a Policy"):
+        backend.decide(data.inputs[:1], policy)
+    with pytest.raises(lr.InputError, match=r"shaped \(samples, ...\)"):
+        backend.decide(data.inputs[:0], decider)
+    assert decider.samples == 0

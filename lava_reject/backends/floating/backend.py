@@ -1,8 +1,6 @@
 """Runs an imported network's real-valued layers, and keeps what a probe would see."""
 
 import math
-from collections.abc import Generator
-from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from lava_reject.arguments.arrays import Array
-from lava_reject.backends.base import BatchBackend, Identified, Shift
+from lava_reject.backends.base import BatchBackend
 from lava_reject.backends.floating.stepping import DELAYED, INTEGRAL, V, advance
 from lava_reject.backends.floating.wiring import neurons_of, slot_order, wiring_of
+from lava_reject.backends.inputs import prepared_call
 from lava_reject.engine.readout import Readout
 from lava_reject.importers.real import RealLayer
 from lava_reject.logs import Traces, TraceSpec
 from lava_reject.network import Network, Spikes
 from lava_reject.network.encoders import DirectEncoder
 from lava_reject.network.setup import setup_of
-from lava_reject.runtime.cluster import Mapper
 from lava_reject.runtime.parallel import cores
 from lava_reject.storage import archive
 
@@ -30,8 +28,10 @@ _MOST_SAMPLES = 256
 class FloatBackend(BatchBackend):
     """The target `float`. `network` is the integer form, which gives the encoder and readout."""
 
-    def __init__(self, network: Network, layers: tuple[RealLayer, ...]) -> None:
-        self.network, self.layers = network, layers
+    def __init__(
+        self, network: Network, layers: tuple[RealLayer, ...], white: float | None = None
+    ) -> None:
+        self.network, self.layers, self._white = network, layers, white
         orders = [slot_order(shape) for shape in network.shapes[1:]]
         self.orders = [np.arange(math.prod(network.input_shape)), *orders]
         self.tables = [
@@ -51,20 +51,10 @@ class FloatBackend(BatchBackend):
         super().__init__("float", spec, network.input_shape)
 
     def prepare(self, inputs: Any) -> Array:
-        return self.network.prepare(inputs)
+        return prepared_call(self.network, inputs, self._white)
 
     def simulate(self, prepared: Array) -> Traces:
         return self.start(prepared).finished()
-
-    def traces(
-        self, prepared: Array, shift: Shift | None = None, mapper: Mapper | None = None
-    ) -> Generator[Identified, None, None]:
-        """Bursts come with no fingerprint, or the log would narrow their counts to one a step."""
-        firing = self.layers[-1].firing
-        with closing(super().traces(prepared, shift, mapper)) as batches:
-            for traces, ids in batches:
-                unknown = replace(traces, spec=replace(traces.spec, fingerprint=None))
-                yield unknown if firing and firing.several else traces, ids
 
     def start(self, prepared: Array) -> "FloatBatch":
         return FloatBatch(self, self.spec, np.asarray(prepared))

@@ -13,6 +13,7 @@ import numpy as np
 
 from lava_reject.arguments.arrays import Array
 from lava_reject.backends.base import Assessed, Backend, Identified, Shift, presented
+from lava_reject.backends.inputs import prepared_call
 from lava_reject.backends.lava.availability import why_no_lava
 from lava_reject.backends.lava.supervisor import Supervised
 from lava_reject.data import row_ids
@@ -48,7 +49,7 @@ class LavaBackend(Backend):
     """One runtime serves all calls, until one needs another graph, or fails, or is broken off."""
 
     def __init__(
-        self, simulator: Simulator, target: Target, timeout: float, end: float = math.inf
+        self, simulator: Simulator, target: Target, timeout: float, end: float, white: float | None
     ) -> None:
         """It raises `RunError` when the monotonic clock passes `end`."""
         if reason := why_no_lava():
@@ -59,11 +60,12 @@ class LavaBackend(Backend):
             raise InputError(f"timeout must be a positive number of seconds; got {timeout}.")
         super().__init__(target.name, simulator.spec, simulator.network.input_shape)
         self._simulator, self._target, self._limits = simulator, target, (timeout, end)
+        self._white = white
         self._running: _Running | None = None
         self._turn = threading.Lock()  # Threads take turns.
 
     def prepare(self, inputs: Any) -> Array:
-        return self._simulator.network.prepare(inputs)
+        return prepared_call(self._simulator.network, inputs, self._white)
 
     def close(self) -> None:
         running, self._running = self._running, None

@@ -44,13 +44,13 @@ def read_torch(source: Any, steps: int | None, rows: Rows = None) -> Dataset:
             order, origins = _rows(layers, loader)
             span = row_span(slice(None) if rows is None else rows, len(order))
             samples = _read(reader, order[span], origins[span], loader)
-            groups, first, rows = tonic_sets._groups(layers, origins[span]), span.start, None
+            groups, first, rows = tonic_sets.groups_of(layers, origins[span]), span.start, None
         for inputs, label in samples:
             spool.add(inputs)
             labels.append(label)
     if not labels:
         raise InputError("The data set is empty.")
-    transforms = [step for layer in layers for step in tonic_sets._transforms(layer)]
+    transforms = [step for layer in layers for step in tonic_sets.transforms_of(layer)]
     framed = any(getattr(step, "time_window", None) for step in transforms)
     pads = "pad" in getattr(collate, "__name__", type(collate).__name__).lower()
     inputs = spool.rows(steps, framed or pads)
@@ -68,7 +68,7 @@ def _rows(layers: list[Any], loader: Any) -> tuple[Array, Array]:
     """The samples to read, and where each is in the innermost data set."""
     if not len(layers[0]):
         raise InputError("The data set is empty.")
-    order, origins = tonic_sets._rows(layers)
+    order, origins = tonic_sets.listed_rows(layers)
     if loader is None:
         return order, origins
     sampler: Any = getattr(loader.batch_sampler, "sampler", None)
