@@ -34,12 +34,11 @@ def our_run(backend, inputs):
     predict(backend, backend.prepare(inputs))
 
 
-def main():
+def main(frameworks=FRAMEWORKS):
     inputs = rate_coded(4000, 8096).inputs
     spikes = torch.tensor(inputs).float()
     torch.set_num_threads(cores())
-    heading()
-    for framework in sys.argv[1:] or FRAMEWORKS:
+    for framework in frameworks:
         model = trained(framework)
         graph = exported(framework, model)
         network = lr.load_network(graph, framework=framework, steps=STEPS)
@@ -55,4 +54,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    heading()
+    main(sys.argv[1:] or FRAMEWORKS)

@@ -76,9 +76,13 @@ def loaders(rows):
     )
 
 
-if __name__ == "__main__":
+def main():
     torch.manual_seed(0)
-    heading()
     with tempfile.TemporaryDirectory() as folder:
         for make in (dense, convolutional):
             measure(make, *loaders(6000), f"{folder}/{make.__name__}.h5")
+
+
+if __name__ == "__main__":
+    heading()
+    main()

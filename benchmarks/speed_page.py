@@ -11,7 +11,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+import frameworks
 import imported
+import pytorch_models
 import scale
 import speed
 import untuned
@@ -55,6 +57,8 @@ def main(data):
         parts = {
             "machine": machine(),
             "imported": table(imported.main, data, headed=True),
+            "frameworks": table(frameworks.main, headed=True),
+            "pytorch": table(pytorch_models.main, headed=True),
             "untuned": table(untuned.main, limits, headed=True),
             "dcsnn": table(speed.main, data, headed=True),
             "commands": table(scale.commands, data, Path(folder)),

@@ -63,6 +63,7 @@ def run(
     Args:
         network, data, rows, download, timeout: As for `record`.
         target: As for `record`. By default `lava-cpu`, or `float` for a policy that was made there.
+            A PyTorch model runs in torch.
         policy: What `calibrate` or `chain` made, or its file.
         fallback: For a chain: the second network, which runs on `fast`, or its function.
         decisions, names, reject_after_alarm, overwrite: As for `evaluate`.
@@ -83,7 +84,7 @@ def run(
         {"decisions file": decisions}, (network, data, policy, fallback, target), overwrite
     )
     policy = load_policy(policy)
-    target = load_target(target or usual_target(first_of(policy).spec))
+    target = load_target(target or usual_target(network, first_of(policy).spec))
     check_fallback(policy, fallback, "the second network")
     setup = Setup.of(
         encoder, dt=dt, seed=seed, sensor=sensor, time_unit=time_unit, swap_xy=swap_xy,

@@ -66,8 +66,8 @@ def read_loader(loader: Any, steps: int | None) -> Dataset:
 
 
 def _model(network: NetworkLike, target: Target) -> TorchModel:
-    """It runs in torch under any target that stands for this computer."""
-    if target.stock:
+    """It runs in torch under any target that needs no Lava."""
+    if target.runs not in ("engine", "float"):
         for_loihi(network)
     return load_model(network)
 

@@ -1,4 +1,4 @@
-"""The backend that a target chooses. Nothing else asks which one it is."""
+"""The backend that a target chooses."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ from lava_reject.backends.base import Backend, BatchBackend
 from lava_reject.backends.floating.backend import FloatBackend
 from lava_reject.backends.integer import IntegerBackend
 from lava_reject.backends.lava.backend import LavaBackend
+from lava_reject.backends.pytorch.model import is_torch
 from lava_reject.data.setup import Setup
 from lava_reject.engine import Simulator
 from lava_reject.errors import InputError
@@ -51,9 +52,9 @@ def check_integers(target: Target, setup: Setup | None) -> None:
         )
 
 
-def usual_target(like: TraceSpec) -> str:
+def usual_target(network: object, like: TraceSpec) -> str:
     """Where a policy for such traces runs live, unless the user says."""
-    return "float" if like.setup and like.setup.floating else "lava-cpu"
+    return "float" if is_torch(network) or (like.setup and like.setup.floating) else "lava-cpu"
 
 
 def local_backend(source: Imported) -> BatchBackend:

@@ -9,7 +9,8 @@ NetworkName = Annotated[
     str,
     Argument(
         metavar="NETWORK",
-        help="dcsnn-mnist, vgg7-nmnist, a folder that train wrote, a NetX .net or a .nir file.",
+        help="dcsnn-mnist, vgg7-nmnist, a folder that train wrote, a NetX .net or a .nir file, or "
+        "model.py:factory for a PyTorch model.",
     ),
 ]
 Data = Annotated[
@@ -115,7 +116,9 @@ FalseAlarms = Annotated[
 ScoreName = Annotated[str, Option(help="A name that compare lists.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")]
 Seed = Annotated[int, Option(help="Seeds every shuffle and fit.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON object. Shares are fractions.")]
+Json = Annotated[
+    bool, Option("--json", help="Print one JSON object, with fractions for percentages.")
+]
 
 Reference = Annotated[
     Path | None,

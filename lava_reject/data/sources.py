@@ -59,8 +59,13 @@ def open_data(
 def _find(source: Any, setup: Setup, split: str | None, download: bool) -> Dataset | Recordings:
     if isinstance(source, Dataset | Recordings):
         return source
-    if not isinstance(source, str | os.PathLike) and is_event_set(source):
-        return read_event_set(source, split)
+    if not isinstance(source, str | os.PathLike):
+        if is_event_set(source):
+            return read_event_set(source, split)
+        raise InputError(
+            f"Data must be a name, a path or a data set; got a {type(source).__name__}. For arrays "
+            "or tensors, pass lr.Dataset(inputs, labels), or torch's TensorDataset."
+        )
     name, _, suffix = str(source).rpartition(":")
     if name and suffix in idx.PREFIXES:
         if name == "mnist":

@@ -4,6 +4,7 @@ Exporters depart from NIR's equations, and none says how its neurons reset. Each
 one framework's exporter and its neurons' own update.
 """
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -158,7 +159,7 @@ class Norse(Nir):
     def decays(self, cell: Cell, dt: float) -> Decays:
         if cell.tau is None:
             return Decays(_ONE, _ZERO, _ONE)
-        scale = dt if cell.tau.max() < dt * (1 - 1e-5) else 1  # No real tau is under a step.
+        scale = dt if _scaled(cell, dt) else 1
         lost_v, gain = _euler("tau", cell.tau / scale, _ONE, dt)
         if cell.tau_syn is None:
             return Decays(_ONE, lost_v, gain)
@@ -252,6 +253,13 @@ def plausible_readings(cells: Sequence[Cell], setup: Setup) -> list[Setup]:
     """The `setup` with each framework, reset and spikes that the nodes allow, likeliest first."""
     if setup.framework:
         own = FRAMEWORKS[setup.framework]
+        dt = setup.neuron_dt or DEFAULT_DT
+        if isinstance(own, Norse) and dt != DEFAULT_DT and any(_scaled(c, dt) for c in cells):
+            warnings.warn(
+                "Norse 1.1 scales its time constants by the dt given to to_nir, which the file "
+                f"does not hold. This reading is right only if that was dt={dt:g}.",
+                stacklevel=1,
+            )
         return [setup.over(Setup(reset=own.reset, spikes=own.spikes))]
     with np.errstate(all="ignore"):
         names = [name for name in FRAMEWORKS if name != "plain" and _wrote(name, cells, setup)]
@@ -279,6 +287,11 @@ def _wrote(name: str, cells: Sequence[Cell], setup: Setup) -> bool:
     framework = FRAMEWORKS[name]
     dt = setup.neuron_dt or framework.step(cells, setup)
     return 0 < dt < np.inf and all(framework.could_write(cell, dt) for cell in cells)
+
+
+def _scaled(cell: Cell, dt: float) -> bool:
+    """Whether Norse has multiplied tau by the step. No real tau is under a step."""
+    return cell.tau is not None and bool(cell.tau.max() < dt * (1 - 1e-5))
 
 
 def _euler(name: str, tau: Array, factor: Array, dt: float) -> tuple[Array, Array]:

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -44,19 +44,14 @@ class ProbeLog:
 
     Make one with `open`, `from_arrays` or `from_state_probe`. `len(log)` counts its samples.
 
-    Attributes
-    ----------
-    spec : TraceSpec
-        The steps, classes and features of every trace.
-    labels, groups : array of shape (samples,), or None
-        Each sample's true class, and its group's number.
-    class_names : tuple of str, or None
-    trained_on, training_split : bool array of shape (samples,)
-        Whether the network was trained on a sample; and whether it came from a training split,
-        where the network does not know its training set.
-    first_row : int
-        The row of the data set at which the log starts.
-    path : Path or None
+    Attributes:
+        spec: The steps, classes and features of every trace.
+        labels, groups: Each sample's true class and its group's number, shaped (samples,); or None.
+        class_names: A name for each class, or None.
+        trained_on, training_split: For each sample, whether the network was trained on it; and
+            whether it came from a training split, where the network does not know its training set.
+        first_row: The row of the data set at which the log starts.
+        path: Its file or folder, or None.
     """
 
     def __init__(
@@ -92,20 +87,22 @@ class ProbeLog:
     def open(cls, source: "Log") -> "ProbeLog":
         """Open a log.
 
-        Parameters
-        ----------
-        source : path, ProbeLog, or a list of these
-            A file that `record` wrote, or an `.npz` or HDF5 file with the arrays that
-            `from_arrays` takes. A folder or a list is read as one log, of which they are shards.
+        Args:
+            source: A file that `record` wrote, or an `.npz` or HDF5 file with the arrays that
+                `from_arrays` takes. A folder or a list is read as the shards of one log.
 
-        Examples
-        --------
-        >>> ProbeLog.open("test.h5").read(slice(5)).potentials.shape  # doctest: +SKIP
-        (5, 15, 10)
+        Example:
+            potentials = ProbeLog.open("test.h5").read(slice(5)).potentials
         """
         if isinstance(source, ProbeLog):
             return source
         if not isinstance(source, str | os.PathLike):
+            if not isinstance(source, Iterable) or hasattr(source, "shape"):
+                kind = type(source).__name__
+                raise InputError(
+                    f"A log is needed here; got a {kind}. `record` makes one from a network, and "
+                    "ProbeLog.from_arrays from arrays."
+                )
             if not source:
                 raise InputError("The list has no logs in it.")
             return cls._joined(shards.in_order([cls.open(shard) for shard in source]), None)
@@ -151,29 +148,23 @@ class ProbeLog:
     ) -> "ProbeLog":
         """A log in memory, from any simulator's arrays.
 
-        Parameters
-        ----------
-        potentials : array of shape (samples, steps, classes) or (samples, classes)
-            The readout's potentials, or a classifier's outputs.
-        labels : array of shape (samples,) or, one-hot, (samples, classes), optional
-        features : array of shape (samples, ...), optional
-            What enters the last layer, such as spike counts.
-        groups : array of shape (samples,), optional
-            A number or name shared by samples that are not independent.
-        spikes : array shaped like `potentials`, optional
-            Each step's output spikes. The label is then the class with most. Without
-            `potentials`, their running counts stand in.
-        axes : str, optional
-            Another order for `potentials` and `spikes`, such as `"steps,samples,classes"`.
-        class_names : list of str, optional
-        valid_steps : int or array of shape (samples,), optional
-            How many steps of each sample are not padding. Its last potentials are held after them.
+        Args:
+            potentials: The readout's, shaped (samples, steps, classes); or a classifier's outputs,
+                shaped (samples, classes).
+            labels: Shaped (samples,) or, one-hot, (samples, classes).
+            features: What enters the last layer, such as spike counts, shaped (samples, ...).
+            groups: A number or name for each sample, shared by those that are not independent.
+            spikes: Each step's output spikes, shaped like `potentials`. The label is then the class
+                with most. Without `potentials`, their running counts stand in.
+            axes: Another order for `potentials` and `spikes`, such as `"steps,samples,classes"`.
+            class_names: A name for each class.
+            valid_steps: How many steps are not padding, for all samples or for each. A sample's
+                last potentials are held after them.
 
-        Examples
-        --------
-        >>> log = ProbeLog.from_arrays([[[1, 0], [3, 1]], [[0, 1], [1, 4]]], labels=[0, 1])
-        >>> log.read().predicted.tolist()
-        [0, 1]
+        Example:
+            >>> log = ProbeLog.from_arrays([[[1, 0], [3, 1]], [[0, 1], [1, 4]]], labels=[0, 1])
+            >>> log.read().predicted.tolist()
+            [0, 1]
         """
         given = {"potentials": potentials, "labels": labels, "features": features, "groups": groups}
         given |= {"spikes": spikes, "axes": axes, "class_names": class_names}
@@ -199,22 +190,16 @@ class ProbeLog:
     ) -> "ProbeLog":
         """A log from Loihi's `StateProbe` on a silent readout's `v`, or from its `time_series`.
 
-        Parameters
-        ----------
-        series : StateProbe, or array of shape (neurons, time) or (neurons * time,)
-        neurons, steps : int
-            The readout's size, and the steps of one sample.
-        interval : int, optional
-            A sample starts every so many steps. By default, `steps`.
-        delay : int
-            When a sample reaches the readout: one step for each synapse process on the way.
-        labels : array of shape (samples,), optional
-            Any samples past them are dropped.
+        Args:
+            series: The probe, or an array shaped (neurons, time) or (neurons * time,).
+            neurons, steps: The readout's size, and the steps of one sample.
+            interval: A sample starts every so many steps. By default, `steps`.
+            delay: When a sample reaches the readout: one step for each synapse process on the way.
+            labels: Shaped (samples,). Any samples past them are dropped.
 
-        Examples
-        --------
-        >>> len(ProbeLog.from_state_probe(np.arange(24), neurons=2, steps=4))
-        3
+        Example:
+            >>> len(ProbeLog.from_state_probe(np.arange(24), neurons=2, steps=4))
+            3
         """
         series = getattr(series, "time_series", series)
         potentials = probe_potentials(series, neurons, steps, interval, delay)
@@ -287,17 +272,13 @@ class ProbeLog:
     def read(self, rows: slice = slice(None), *, features: bool = True) -> Traces:
         """The traces of a run of rows, in memory.
 
-        Parameters
-        ----------
-        rows : slice
-            By default, all.
-        features : bool
-            Whether to read the features, which are most of a log's bytes.
+        Args:
+            rows: By default, all.
+            features: Whether to read the features, which are most of a log's bytes.
 
-        Examples
-        --------
-        >>> ProbeLog.from_arrays(np.ones((9, 4, 3))).read(slice(2, 7)).potentials.shape
-        (5, 4, 3)
+        Example:
+            >>> ProbeLog.from_arrays(np.ones((9, 4, 3))).read(slice(2, 7)).potentials.shape
+            (5, 4, 3)
         """
         spec, first = self.spec, rows.indices(len(self))[0]
         with self._naming_the_file():
@@ -324,17 +305,13 @@ class ProbeLog:
     def chunks(self, rows: Array | None = None, *, features: bool = True) -> Iterator[Traces]:
         """The traces, a bounded amount at a time.
 
-        Parameters
-        ----------
-        rows : array of rising row numbers, optional
-            By default, all.
-        features : bool
-            Whether to read the features.
+        Args:
+            rows: Rising row numbers. By default, all.
+            features: Whether to read the features.
 
-        Examples
-        --------
-        >>> sum(len(traces) for traces in ProbeLog.from_arrays(np.ones((9, 4, 3))).chunks())
-        9
+        Example:
+            >>> sum(len(traces) for traces in ProbeLog.from_arrays(np.ones((9, 4, 3))).chunks())
+            9
         """
         spec = self.spec
         width = (

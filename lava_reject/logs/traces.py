@@ -66,28 +66,20 @@ class Traces:
 
     Step 0 is the first step at which a sample's first frame reaches the readout.
 
-    Attributes
-    ----------
-    spec : TraceSpec
-    potentials : array of shape (samples, steps, classes)
-        Each class's largest potential.
-    top_neurons : array of shape (samples, steps, ranks), or None
-        A pooled readout's neurons, highest potential first.
-    features : array of shape (samples, features), or None
-        Counts of the spikes that enter the last synapse.
-    operations : array of shape (samples, steps), or None
-        Synaptic operations, where they were counted.
-    spike_counts : array of shape (samples, steps, classes), or None
-        A spiking readout's output spikes so far.
-    copies : array of shape (samples, copies, 3), or None
-        For each shifted copy: whether it keeps the label, that label's lead, and the cosine
-        distance of its features.
+    Attributes (all but the first two may be None):
+        spec: What they have in common.
+        potentials: Each class's largest potential, shaped (samples, steps, classes).
+        top_neurons: A pooled readout's neurons, highest first, shaped (samples, steps, ranks).
+        features: Counts of the spikes that enter the last synapse, shaped (samples, features).
+        operations: Synaptic operations, shaped (samples, steps).
+        spike_counts: A spiking readout's output spikes so far, shaped like `potentials`.
+        copies: Shaped (samples, copies, 3). For each shifted copy: whether it keeps the label, that
+            label's lead, and the cosine distance of its features.
 
-    Examples
-    --------
-    >>> traces = Traces(TraceSpec(steps=2, classes=2), np.array([[[2, 1], [2, 5]]]))
-    >>> traces.leading(0).tolist(), traces.predicted.tolist()
-    ([0], [1])
+    Example:
+        >>> traces = Traces(TraceSpec(steps=2, classes=2), np.array([[[2, 1], [2, 5]]]))
+        >>> traces.leading(0).tolist(), traces.predicted.tolist()
+        ([0], [1])
     """
 
     spec: TraceSpec

@@ -27,7 +27,7 @@ class Rule(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """Shares of the samples seen."""
+    """Fractions of the samples seen."""
 
     accuracy: float
     rewarded: float

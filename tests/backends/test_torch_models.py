@@ -153,3 +153,94 @@ def test_a_factory_on_the_command_line_and_a_chain_and_an_explanation(cli, tmp_p
 def test_importing_does_not_import_torch():
     code = "import sys, lava_reject as lr; lr.from_torch, lr.record, lr.run; print(*sys.modules)"
     assert {"lava_reject", "torch"} & set(python(code).stdout.split()) == {"lava_reject"}
+
+
+class Returning(torch.nn.Module):
+    """Two layers of snnTorch's. `form` makes its result of hidden spikes, spikes and potentials."""
+
+    def __init__(self, form, scaled=False):
+        import snntorch as snn
+
+        super().__init__()
+        torch.manual_seed(0)
+        self.first, self.second = torch.nn.Linear(40, 16), torch.nn.Linear(16, 5)
+        self.hidden, self.last = snn.Leaky(0.9, 0.3), snn.Leaky(0.9, 0.3)
+        self.form, self.settings = form, {"scaled": scaled, "gain": 1}
+
+    def forward(self, inputs):
+        inputs = inputs / inputs.max() if self.settings["scaled"] else inputs
+        inner, outer, steps = self.hidden.init_leaky(), self.last.init_leaky(), []
+        for _ in range(8):
+            hidden, inner = self.hidden(self.first(inputs * self.settings["gain"]), inner)
+            spikes, outer = self.last(self.second(hidden), outer)
+            steps.append((hidden, spikes, outer))
+        return self.form(*map(torch.stack, zip(*steps, strict=True)))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda hidden, spikes, _: (hidden.sum(0), spikes.sum(0)),
+        lambda hidden, spikes, _: {"hidden": hidden, "logits": spikes.mean(0)},
+        lambda _, spikes, potentials: (spikes.sum(0), potentials[-1]),
+    ],
+)
+def test_the_label_is_the_last_layers_wherever_it_is_returned(form):
+    own = Returning(lambda _, spikes, __: spikes.sum(0))(INPUTS).argmax(1)
+    assert np.array_equal(traces_of(lr.from_torch(Returning(form), 8)).predicted, own)
+
+
+@pytest.mark.parametrize(
+    "form", [lambda _, spikes, v: (v, spikes), lambda _, spikes, v: (spikes, v.sum(0))]
+)
+def test_potentials_that_may_be_the_label_are_asked_about(form):
+    with pytest.raises(lr.InputError, match="both spikes and potentials"):
+        traces_of(lr.from_torch(Returning(form), 8))
+    own = Returning(lambda _, __, potentials: potentials.sum(0))(INPUTS).argmax(1)
+    found = traces_of(lr.from_torch(Returning(form), 8, readout="mean"))
+    assert np.array_equal(found.predicted, own)
+
+
+def test_a_step_function_must_be_plain_about_its_output_and_its_weights():
+    encoder, classifier = torch.nn.Linear(40, 16), torch.nn.Linear(16, 5)
+    both = torch.nn.ModuleList([encoder, classifier])
+    with pytest.raises(lr.InputError, match="several outputs"):
+        traces_of(lr.from_torch(both, 1, step=lambda x: (encoder(x), classifier(encoder(x)))))
+    with pytest.raises(lr.InputError, match="weights that are not the model's"):
+        traces_of(lr.from_torch(classifier, 1, step=lambda x: classifier(encoder(x))))
+    assert (
+        traces_of(lr.from_torch(both, 1, step=lambda x: classifier(encoder(x)))).spec.classes == 5
+    )
+
+
+def test_scaling_by_the_batchs_maximum_is_refused():
+    with pytest.raises(lr.InputError, match="depends on the rest of its batch"):
+        traces_of(lr.from_torch(Returning(lambda _, spikes, __: spikes, scaled=True), 8))
+
+
+def test_the_fingerprint_follows_settings_in_a_dictionary():
+    model = Returning(lambda _, spikes, __: spikes)
+    before = traces_of(lr.from_torch(model, 8)).spec.fingerprint
+    model.settings["gain"] = 3
+    assert traces_of(lr.from_torch(model, 8)).spec.fingerprint != before
+
+
+def test_norses_sequence_modules_take_frames():
+    import norse.torch as norse
+
+    model = norse.SequentialState(torch.nn.Linear(40, 5), norse.LIF())
+    frames = 20 * torch.rand(50, 8, 40)
+    own = model(frames.transpose(0, 1))[0].sum(0).detach()
+    assert np.array_equal(traces_of(lr.from_torch(model, 8), frames).spike_counts[:, -1], own)
+
+
+def test_objects_in_the_wrong_place_are_named(tmp_path):
+    network = lr.from_torch(Returning(lambda _, spikes, __: spikes), 8)
+    labels = torch.arange(len(INPUTS)) % 5
+    with pytest.raises(lr.InputError, match=r"got a tuple.*TensorDataset"):
+        lr.record(network, (INPUTS, labels), tmp_path / "l.h5")
+    log = lr.record(network, Tensors(INPUTS, labels), tmp_path / "l.h5").log
+    with pytest.raises(lr.InputError, match="NIR"):
+        lr.open_backend(network, "lava-cpu")
+    with pytest.raises(lr.InputError, match="A log is needed here; got a TorchModel"):
+        lr.chain(log, network, risk=0.5)

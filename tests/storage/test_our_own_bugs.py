@@ -44,6 +44,7 @@ def resume(folder):
 
 READERS = {
     "importers.netx.named_encoder": netx,
+    "importers.netx._mantissas": netx,
     "logs.log.trace_spec": lambda folder: lr.ProbeLog.open(SAMPLES / "toy.h5"),
     "logs.log._plain": lambda folder: lr.ProbeLog.open(SAMPLES / "toy.h5").read(),
     "logs.foreign.check_keys": npz_log,

@@ -26,9 +26,10 @@ def test_stored_files_of_every_format_version_open_and_agree(folder):
         assert getattr(decisions, name) * 1.0 == pytest.approx(stored[name], rel=1e-4)
 
 
-def test_a_chain():
-    log = SAMPLES / "v2/toy.h5"
-    result = lr.evaluate(log, SAMPLES / "v2/toy.chain", fallback=log)
+@pytest.mark.parametrize("version", ["v2", "v3"])
+def test_a_chain(version):
+    log = SAMPLES / version / "toy.h5"
+    result = lr.evaluate(log, log.with_suffix(".chain"), fallback=log)
     assert result.risk_bound == 0.2
     assert 0 < result.chain.passed_on < result.coverage
 

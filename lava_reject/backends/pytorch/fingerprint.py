@@ -2,7 +2,9 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Iterator
+from argparse import Namespace
+from collections.abc import Iterator, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -52,6 +54,12 @@ def _bytes(value: Any) -> Iterator[Any]:
         yield repr(value).encode()
     elif isinstance(value, tuple | list):
         yield from (part for item in value for part in _bytes(item))
+    elif isinstance(value, Mapping):
+        yield from _bytes(sorted(value.items(), key=lambda item: str(item[0])))
+    elif isinstance(value, SimpleNamespace | Namespace):
+        yield from _bytes(vars(value))
+    elif isinstance(value, torch.nn.Module):  # One that a plain list holds.
+        yield from _bytes(list(torch.nn.Module.parameters(value)))
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
         yield type(value).__name__.encode()
         yield from _bytes([getattr(value, field.name) for field in dataclasses.fields(value)])

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
 from lava_reject.arguments.arrays import Array
 from lava_reject.backends.pytorch.frameworks import Layout, layers_of
@@ -43,6 +45,8 @@ def planned(model: TorchModel, examples: Array, seed: int) -> tuple[Plan, Survey
     own, inputs = _own_way(model, examples, seed)
     plan = own.plan
     _check_state(plan, inputs)
+    if model.step is not None:
+        _check_weights(plan, inputs)
     if not plan.stepped and (stepped := _in_steps(own, inputs)) is not None:
         own = replace(own, widest=stepped.widest)
         plan = stepped.plan
@@ -196,8 +200,33 @@ def _check_state(plan: Plan, inputs: Any) -> None:
         )
 
 
+class _UsedParameters(TorchFunctionMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.used: set[int] = set()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        given = tree_leaves((args, kwargs))
+        self.used.update(id(one) for one in given if isinstance(one, torch.nn.Parameter))
+        return func(*args, **kwargs or {})
+
+
+def _check_weights(plan: Plan, inputs: Any) -> None:
+    """Those outside the model would be in no fingerprint, and not in evaluation mode."""
+    with _UsedParameters() as seen:
+        Run(plan, inputs).whole()
+    if seen.used - set(map(id, torch.nn.Module.parameters(plan.model.module))):
+        raise InputError(
+            "The step function uses weights that are not the model's. Pass from_torch a module "
+            "that holds them all, such as nn.ModuleList([encoder, classifier])."
+        )
+
+
 def _made_repeatable(plan: Plan, inputs: Any) -> Plan:
     """A sample's trace must not depend on its place in the batch, or on the other samples."""
+    half, inputs = (len(inputs) + 1) // 2, inputs.clone()
+    if inputs.is_floating_point():  # So that the batch's largest value is not among these.
+        inputs[:half] /= 2
     first = _everything(Run(plan, inputs).whole())
     if not plan.noise or torch.equal(
         first, _everything(Run(replace(plan, seed=plan.seed ^ 1), inputs).whole())
@@ -205,14 +234,14 @@ def _made_repeatable(plan: Plan, inputs: Any) -> Plan:
         plan = replace(plan, noise=None)
     if plan.model.batch_size == 1:
         return plan
-    half = len(inputs) // 2
-    moved = torch.cat([inputs[:1].expand(half, *inputs.shape[1:]), inputs[: len(inputs) - half]])
+    moved = torch.cat([inputs[:1].expand(len(inputs) - half, *inputs.shape[1:]), inputs[:half]])
     second = _everything(Run(plan, moved).whole())
-    if _close(first[: len(inputs) - half], second[half:]).float().mean() <= 0.5:
+    if _close(first[:half], second[-half:]).float().mean() <= 0.5:
         raise InputError(
             "The model's output for a sample depends on the rest of its batch, as with batch norm "
-            "that keeps no running statistics, or with random numbers other than torch's rand, "
-            "randn and bernoulli. Pass from_torch batch_size=1 to run each sample alone."
+            "that keeps no running statistics, scaling by the batch's maximum, or random numbers "
+            "other than torch's rand, randn and bernoulli. "
+            "Pass from_torch batch_size=1 to run each sample alone."
         )
     return plan
 

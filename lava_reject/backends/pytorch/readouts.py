@@ -9,6 +9,7 @@ import torch
 from lava_reject.backends.pytorch.running import Plan, Run, Source
 from lava_reject.errors import InputError
 
+Reading = tuple[Source, str | None]  # A signal, and how it is taken over time, if it is.
 _OVER_TIME = {
     "mean": lambda signal: signal.sum(1),
     "integrator": lambda signal: signal[:, -1],
@@ -29,12 +30,15 @@ def with_readout(plan: Plan, inputs: Any, asked: str | None) -> Plan:
     run = _driven(plan, inputs)
     calls = zip(*run.returned, strict=False) if plan.stepped else ([t] for t in run.returned[0])
     outputs = [torch.cat([run.by_step(t) for t in same], 1) for same in calls if same[0].ndim]
-    outputs = [output.flatten(2) for output in outputs if _is_scores(output, len(inputs))]
-    if not outputs:
+    scores = [output.flatten(2) for output in outputs if _is_scores(output, len(inputs))]
+    if scores and scores[0].shape[1] not in (1, plan.steps):
+        raise InputError(f"it gave {scores[0].shape[1]} steps.")
+    signals = _signals(plan, run, len(inputs))
+    found = [reading for output in scores if (reading := _explained(signals, output, plan.steps))]
+    if not found and not (outputs and _is_scores(outputs[0], len(inputs))):
         shapes = [tuple(tensor.shape) for tensor in run.returned[0][:3]]
         raise InputError(f"it gave {shapes} for {len(inputs)} samples, not a value for each class.")
-    signals = _signals(plan, run, len(inputs))
-    source, readout = _explained(signals, outputs, plan)
+    source, readout = _chosen(found, asked) if found else _as_returned(scores, plan, asked)
     if source == "output":
         spikes = signals[source]
         if readout in (None, "mean") and bool(((spikes % 1 == 0) & (spikes >= 0)).all()):
@@ -42,7 +46,7 @@ def with_readout(plan: Plan, inputs: Any, asked: str | None) -> Plan:
         elif readout is None and (spikes == 0).float().mean() > 0.1:  # Graded spikes.
             readout = "mean"
         never_resets = getattr(plan.last and plan.last.module, "reset_mechanism", "") == "none"
-        both = "potential" in signals and any(_same(signals["potential"], o) for o in outputs)
+        both = "potential" in signals and any(_same(signals["potential"], o) for o in scores)
         if never_resets and both and asked is None:
             raise UnclearError(
                 "The model gives both the spikes and the potentials of neurons that never reset. "
@@ -111,28 +115,41 @@ def _signals(plan: Plan, run: Run, rows: int) -> dict[Source, Any]:
     }
 
 
-def _explained(
-    signals: dict[Source, Any], outputs: list[Any], plan: Plan
-) -> tuple[Source, str | None]:
-    """A first output with no steps is the model's answer. Otherwise, any output may be."""
-    if outputs[0].shape[1] == plan.steps:
-        for source, signal in signals.items():
-            if any(_same(signal, output) for output in outputs):
-                return source, None
-        if len(outputs) > 1 and plan.model.step is None and not plan.threaded:
-            raise UnclearError(
-                "The model has several outputs, and none is its last layer's. Wrap it in a module "
-                "that returns only the scores of the classes."
-            )
-        return "returned", None
-    if outputs[0].shape[1] != 1:
-        raise InputError(f"it gave {outputs[0].shape[1]} steps.")
+def _explained(signals: dict[Source, Any], output: Any, steps: int) -> Reading | None:
+    """The signal that an output is, or is made of."""
     for source, signal in signals.items():
-        for readout, over_time in _OVER_TIME.items():
-            ours, theirs = over_time(signal), outputs[0][:, 0]
+        if _same(signal, output):
+            return source, None
+        for readout, over_time in _OVER_TIME.items() if output.shape[1] == 1 < steps else ():
+            ours, theirs = over_time(signal), output[:, 0]
             if ours.shape == theirs.shape and in_proportion(ours, theirs).float().mean() > 0.8:
                 return source, readout
-    return "returned", "whole"
+    return None
+
+
+def _chosen(found: list[Reading], asked: str | None) -> Reading:
+    """Spikes followed by the neurons' state are the tutorials' form. Other pairs are open."""
+    spikes = [reading for reading in found if reading[0] == "output"]
+    potentials = [reading for reading in found if reading[0] == "potential"]
+    if not (spikes and potentials):
+        return (spikes or found)[0]
+    reduced = any(readout in ("mean", "peak") for _, readout in potentials)
+    if asked is None and (reduced or found[0] not in spikes):
+        raise UnclearError(
+            "The model gives both spikes and potentials. Say which its label comes from, with "
+            f"{_OPTIONS}."
+        )
+    return spikes[0]
+
+
+def _as_returned(scores: list[Any], plan: Plan, asked: str | None) -> Reading:
+    """A step function may follow its spikes with their potentials."""
+    if len(scores) > 1 + (plan.last is None and asked == "spikes"):
+        raise UnclearError(
+            "The model has several outputs, and none is known to be its last layer's. Wrap it in "
+            "a module, or a step= function, that returns only the scores of the classes."
+        )
+    return "returned", None if scores[0].shape[1] == plan.steps else "whole"
 
 
 def _same(one: Any, other: Any) -> bool:

@@ -184,10 +184,10 @@ class Run:
     def _call(self, inputs: Any) -> None:
         plan = self.plan
         output = (plan.model.step or plan.model.module)(inputs, *self._threaded)
-        if self._threaded and plan.stepped:
-            if not isinstance(output, tuple | list) or len(output) != 1 + plan.threaded:
-                raise InputError("its forward takes state, but does not return (output, state).")
+        if plan.threaded and isinstance(output, tuple | list) and len(output) == 1 + plan.threaded:
             output, *self._threaded = output
+        elif plan.threaded and plan.stepped:
+            raise InputError("its forward takes state, but does not return (output, state).")
         if plan.source not in (None, "returned"):
             return
         if isinstance(output, tuple):  # Rockpool adds dictionaries of every layer's state.

@@ -1,7 +1,9 @@
 """What a trial run shows of a model: the order of its parts, its state, and its random draws."""
 
+from argparse import Namespace
 from collections import Counter
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -43,7 +45,13 @@ def survey(plan: Plan, inputs: Any) -> Survey:
         for part in plan.parts:
             part.register_forward_hook(note)
         before = {key: (value, _version(value)) for key, (value, _) in _attributes(plan).items()}
+        tables = _tables(plan)
         run.go()
+        refilled = {
+            key
+            for key, now in _tables(plan).items()
+            if list(map(id, now)) != list(map(id, tables.get(key, ())))
+        }
         changed = {
             key: (value, slot)
             for key, (value, slot) in _attributes(plan).items()
@@ -55,7 +63,7 @@ def survey(plan: Plan, inputs: Any) -> Survey:
         if any(_has_rows(leaf, len(inputs)) for leaf in tree_leaves(value))
     )
     found = replace(_hooked(plan, order), state=state, noise=tuple(run.noise.axes))
-    return Survey(found, Counter(order), set(changed), max(sizes))
+    return Survey(found, Counter(order), set(changed) | refilled, max(sizes))
 
 
 def _hooked(plan: Plan, order: list[Any]) -> Plan:
@@ -85,6 +93,15 @@ def _version(value: Any) -> int | None:
     if isinstance(value, list):
         return len(value)
     return value._version if torch.is_tensor(value) and not value.is_inference() else None
+
+
+def _tables(plan: Plan) -> dict[tuple[Any, str], list[Any]]:
+    """What is in the attributes that are dictionaries or namespaces."""
+    return {
+        key: list((value if isinstance(value, dict) else vars(value)).values())
+        for key, (value, _) in _attributes(plan).items()
+        if isinstance(value, dict | SimpleNamespace | Namespace)
+    }
 
 
 def _has_rows(value: Any, rows: int) -> bool:
