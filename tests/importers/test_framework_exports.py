@@ -24,13 +24,18 @@ def labels_of(source, data, folder, **options):
 
 @pytest.mark.parametrize("framework", [pytest.param(f, marks=needs(f)) for f in FRAMEWORKS])
 def test_a_tutorials_network_keeps_its_labels(framework, tmp_path):
-    model, data = trained(framework), rate_coded(5000, 7000)
+    model, data = trained(framework), rate_coded(5000, 10_000)
     own, built = own_labels(framework, model, data.inputs), exported(framework, model)
     floats = labels_of(built, data, tmp_path, framework=framework, target="float")
     assert (floats == own).mean() >= 0.99
     integers = labels_of(built, data, tmp_path, framework=framework)
-    loss = (own == data.labels).mean() - (integers == data.labels).mean()
-    assert loss <= (0.02 if framework == "sinabs" else 0.01)  # Its hidden neurons spike in bursts.
+    single = labels_of(built, data, tmp_path, framework=framework, target="float", spikes="one")
+    whole, capped, rounded = ((found == data.labels).mean() for found in (own, single, integers))
+    print(
+        f"{framework}: {whole:.2%}; {capped:.2%} with one spike a step; {rounded:.2%} as integers"
+    )
+    assert capped - rounded <= 0.005
+    assert whole - rounded <= (0.02 if framework in ("sinabs", "rockpool") else 0.01)  # Bursts.
 
 
 @needs("snntorch")
