@@ -73,7 +73,7 @@ class Trial:
         top = (self.data.inputs if isinstance(self.data.inputs, np.ndarray) else self.inputs).max()
         for white in (1.0, float(top)) if 0 < top < 255 else ():
             right = self._right_with(self.opened, white)
-            if right is not None and self._loses_to(right):
+            if right is not None and self._works(right) and self._loses_to(right):
                 raise self._refusal(right, f"--pixel-max {white:g}", "the value that is white")
 
     def check_encoder(self, white: float | None) -> None:
@@ -92,7 +92,7 @@ class Trial:
         readings = [replace(self.opened.setup, encoder=name) for name in rivals if name != own]
         for other in self.source.possible(readings):
             right = self._right_with(other, white) if labelled else None
-            if right is not None and self._loses_to(right):
+            if right is not None and self._works(right) and self._loses_to(right):
                 default = f"--encoder {own} to go on as it is"
                 raise self._refusal(right, f"--encoder {other.setup.encoder}", default)
             if counts and (right is None or right.mean() > self._right.mean()):
@@ -134,6 +134,10 @@ class Trial:
         confusion = np.eye(len(names)) / 2  # Ties leave a class where it is.
         np.add.at(confusion, (self._predicted, self._labels), 1)
         return tuple(names[label] for label in linear_sum_assignment(confusion, maximize=True)[1])
+
+    def _works(self, right: Array) -> bool:
+        """An untrained network may reach twice chance under some reading, which shows nothing."""
+        return bool(right.mean() > min(0.5, 3 / self.backend.spec.classes))
 
     def _loses_to(self, right: Array, deviations: float = 3) -> bool:
         return clearly_better(right, self._right, deviations)

@@ -40,4 +40,4 @@ def test_it_holds_where_rows_repeat_and_so_do_the_bounds_on_alarms(kind, early_e
     coverage, risk, alarms, refutations = np.transpose(trials)
     assert (risk > 0.08).sum() <= most(draws, 0.05)
     assert max(alarms.sum(), refutations.sum()) <= most(draws, 0.01)
-    assert coverage.mean() > 0.3
+    assert coverage.mean() > (0.2 if "copies" in kind else 0.3)  # Copies bring only their errors.

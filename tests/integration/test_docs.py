@@ -24,7 +24,8 @@ NEEDS = {"2": [needs_lava, needs("lava.lib")], "3": [needs("snntorch")]}
 
 @pytest.mark.parametrize("code", EXAMPLES)
 def test_the_examples_run(code, tmp_path):
-    result = python(code, cwd=tmp_path)
+    seeded = "import torch; torch.manual_seed(0)\n" * ("torch." in code)
+    result = python(seeded + code, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
 
 

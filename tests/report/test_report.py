@@ -70,7 +70,10 @@ def test_the_page_opens_offline_wide_and_narrow_and_names_stay_text(hostile, com
             assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
             assert page.evaluate("document.documentElement.scrollWidth") <= width
             if command == "evaluate":
-                assert "certificate no longer applies" in page.get_by_role("alert").inner_text()
+                assert (
+                    f"refuted at sample {result.audit.at:,}"
+                    in page.get_by_role("alert").inner_text()
+                )
         browser.close()
 
 
