@@ -42,6 +42,7 @@ class Backend(ABC):
     Attributes:
         name: The target's.
         spec: What its traces have in common.
+        bursts: Whether a neuron may spike several times in a step.
         start_up: The seconds that it has spent on starting processes.
 
     Example:
@@ -50,6 +51,8 @@ class Backend(ABC):
             for image in camera:
                 (decision,) = backend.decide(image[None], decider)
     """
+
+    bursts = True
 
     def __init__(self, name: str, spec: TraceSpec, input_shape: tuple[int, ...]) -> None:
         self.name, self.spec, self._input_shape = name, spec, input_shape

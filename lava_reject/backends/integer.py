@@ -12,6 +12,8 @@ from lava_reject.logs import Traces
 class IntegerBackend(BatchBackend):
     """It gives Lava's fixed-point integers, with no Lava."""
 
+    bursts = False
+
     def __init__(
         self, simulator: Simulator, name: str = "fast", white: float | None = None
     ) -> None:

@@ -59,6 +59,9 @@ def record_job(
             for traces, ids in batches:
                 span = slice(log.samples, log.samples + len(traces))
                 parts = {name: column[span] for name, column in columns.items()}
+                if traces.spike_counts is not None and not (backend.bursts or spec.pooled):
+                    narrow = np.min_scalar_type(spec.steps)  # Far quicker to read back.
+                    parts["spike_counts"] = traces.spike_counts.astype(narrow)
                 log.append(traces, **parts, input_ids=ids, trained_on=job.trained_on(ids))
                 predicted[span] = traces.predicted
                 advance(len(traces))

@@ -35,7 +35,7 @@ class LogWriter:
         return self._whole[0]
 
     def append(self, traces: Traces, **columns: Array | None) -> None:
-        """Add a batch, with its `labels`, `groups`, `input_ids` and `trained_on` where known."""
+        """Add a batch, with `columns` such as `labels`. One may replace an array of the traces."""
         spec = traces.spec
         arrays = traces.arrays() | {name: a for name, a in columns.items() if a is not None}
         if spec.neuron_classes is not None:

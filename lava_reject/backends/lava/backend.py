@@ -48,6 +48,8 @@ class _Running(NamedTuple):
 class LavaBackend(Backend):
     """One runtime serves all calls, until one needs another graph, or fails, or is broken off."""
 
+    bursts = False
+
     def __init__(
         self, simulator: Simulator, target: Target, timeout: float, end: float, white: float | None
     ) -> None:

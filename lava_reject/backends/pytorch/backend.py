@@ -148,8 +148,8 @@ class TorchBackend(BatchBackend):
 
 
 def as_numpy(tensor: Any) -> Array:
-    tensor = tensor.detach().to_dense().cpu()
-    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy()
+    tensor = tensor if tensor.layout is torch.strided else tensor.to_dense()
+    return (tensor.float() if tensor.dtype is torch.bfloat16 else tensor).numpy(force=True)
 
 
 def scaled(inputs: Array, setup: Setup) -> Array:
