@@ -39,7 +39,7 @@ def verdict(result: Evaluation) -> list[str]:
     checked = (
         f"{result.watched_samples:,} of {result.samples:,} samples were watched for drift, and "
         f"{audit.answers:,} labelled answers were audited"
-        + f", of which {audit.errors:,} were wrong" * (audit.answers > 0)
+        + f", with {audit.errors:,} wrong" * (audit.answers > 0)
         + "."
     )
     if status == "refuted":
