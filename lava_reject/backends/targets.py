@@ -27,11 +27,9 @@ class Opener:
     def __call__(self, simulator: Simulator, source: Imported | None = None) -> Backend:
         """The backend for the `simulator`'s network, which came from `source`."""
         setup = Setup() if source is None else source.setup
-        if source is not None and setup.floating:
-            if self.target.runs not in ("float", "engine"):
-                check_integers(self.target, setup)
+        if source is not None and setup.floating and self.target.runs in ("float", "engine"):
             return FloatBackend(simulator.network, source.original, setup.pixel_max)
-        check_integers(self.target, Setup())
+        check_integers(self.target, setup)
         if self.target.runs == "engine":
             return IntegerBackend(simulator, self.target.name, setup.pixel_max)
         return LavaBackend(simulator, self.target, self.timeout, self.end, setup.pixel_max)
